@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+namespace warmsolve::solvers {
+
+inline constexpr std::int64_t kMaxRows = std::int64_t{1} << 30;
+inline constexpr std::int64_t kMaxEntries = std::numeric_limits<std::int32_t>::max() - 1;
+inline constexpr int kMaxBlockSize = 8;
+inline constexpr int kMaxNullVectors = 8;
+
+using Bytes = std::span<const std::byte>;
+
+enum class Layout { csr, csc, coo };
+enum class IndexType { int32, int64 };
+enum class ScalarType { float64 };
+
+struct MatrixShape {
+  Layout layout = Layout::csr;
+  IndexType index_type = IndexType::int32;
+  ScalarType scalar_type = ScalarType::float64;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t entries = 0;
+};
+
+/// The byte lengths that a shape implies for the arrays of SystemInput.
+struct MatrixBytes {
+  std::size_t row_indices;
+  std::size_t column_indices;
+  std::size_t values;
+};
+
+/// Throws Error for a shape that is malformed or past the limits. Allocates nothing.
+MatrixBytes check_shape(const MatrixShape& shape);
+
+/// A system in untrusted host memory of any alignment: it is copied to the device, then validated there.
+/// Indices count from 0 and may be unsorted; repeated entries are summed.
+struct SystemInput {
+  MatrixShape shape;
+  Bytes row_indices;     ///< csr: rows + 1 offsets; otherwise one row per entry.
+  Bytes column_indices;  ///< csc: columns + 1 offsets; otherwise one column per entry.
+  Bytes values;
+
+  /// Optional float64 positions of the mesh nodes, one axis after another (nodes x axes, column-major).
+  Bytes coordinates;
+  int axes = 0;
+  /// Optional vectors, one after another, that the matrix maps to nearly zero. They guide multigrid.
+  Bytes near_nullspace;
+  /// Optional vectors, one after another, that span the matrix's null space.
+  Bytes nullspace;
+};
+
+}  // namespace warmsolve::solvers

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warmsolve::solvers {
+
+enum class StopReason {
+  rtol,
+  atol,
+  precision,  ///< Converged: no tolerance was given, and the residual is at the rounding floor.
+  max_iterations,
+  stagnation,    ///< The true residual stopped falling above the tolerance.
+  indefinite,    ///< The matrix or the preconditioner is not definite.
+  breakdown,     ///< The recurrence divided by zero or overflowed.
+  inconsistent,  ///< b has a part in the null space; x is the least-squares solution.
+  cancelled,
+};
+
+constexpr bool converged(StopReason reason) {
+  return reason == StopReason::rtol || reason == StopReason::atol || reason == StopReason::precision;
+}
+
+struct ColumnReport {
+  StopReason reason = StopReason::cancelled;
+  std::string message;  ///< For users: why it did not converge. Empty if it did.
+  std::int64_t iterations = 0;
+  double residual_norm = 0;      ///< ‖b - Ax‖, recomputed from the x that is returned.
+  double relative_residual = 0;  ///< residual_norm / ‖b‖, or 0 where b = 0.
+  std::vector<double> history;   ///< If asked for: the recurrence's ‖r‖ at the start and after each iteration.
+};
+
+/// Copies in one direction between host memory and the device's.
+struct Copies {
+  std::int64_t count = 0;
+  std::int64_t bytes = 0;
+  double wall_ms = 0;
+  std::optional<double> device_ms;  ///< By the GPU's event clock.
+};
+
+struct SolveReport {
+  std::string method;
+  std::string preconditioner;
+  bool warm = false;     ///< No upload or set-up is charged to this solve.
+  double upload_ms = 0;  ///< Copying the matrix to the device. Only the first solve reports it.
+  double setup_ms = 0;   ///< All assembly and set-up that no earlier solve has reported.
+  double solve_ms = 0;
+  std::optional<double> solve_device_ms;
+  Copies to_device;
+  Copies from_device;
+  std::vector<ColumnReport> columns;
+};
+
+/// The signs on the diagonal, rows that hold nothing else aside.
+enum class DiagonalSign { positive, negative, mixed };
+
+struct MatrixInfo {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t entries = 0;  ///< After repeated entries are summed.
+  bool symmetric = false;    ///< To rounding, with the fixed rows eliminated.
+  DiagonalSign diagonal_sign = DiagonalSign::mixed;
+  std::int64_t zero_diagonals = 0;
+  std::int64_t fixed_rows = 0;  ///< Rows that hold only their diagonal entry (Dirichlet rows).
+  std::int64_t longest_row = 0;
+  std::int64_t packed_bytes = 0;  ///< What one product reads of the matrix.
+};
+
+struct LevelInfo {
+  std::int64_t rows = 0;
+  std::int64_t entries = 0;
+  int block_size = 1;
+  std::string precision;  ///< Of the stored values: half, single or double.
+};
+
+struct PreconditionerInfo {
+  std::string name;
+  std::int64_t bytes = 0;
+  std::vector<LevelInfo> levels;  ///< Multigrid only, finest first; so are the complexities.
+  double operator_complexity = 0;
+  double grid_complexity = 0;
+};
+
+struct SystemInfo {
+  MatrixInfo matrix;
+  std::vector<PreconditionerInfo> preconditioners;  ///< Those that are resident.
+  std::int64_t bytes = 0;                           ///< Device memory held now.
+  std::int64_t peak_bytes = 0;                      ///< The most that it has held, set-up included.
+};
+
+}  // namespace warmsolve::solvers
