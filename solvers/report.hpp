@@ -29,7 +29,7 @@ struct ColumnReport {
   std::int64_t iterations = 0;
   double residual_norm = 0;      ///< ‖b - Ax‖, recomputed from the x that is returned.
   double relative_residual = 0;  ///< residual_norm / ‖b‖, or 0 where b = 0.
-  std::vector<double> history;   ///< If asked for: the recurrence's ‖r‖ at the start and after each iteration.
+  std::vector<double> history;  ///< If asked for: the recurrence's ‖r‖ at the start and after each iteration.
 };
 
 /// Copies in one direction between host memory and the device's.

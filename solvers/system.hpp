@@ -21,7 +21,8 @@ struct Block {
 };
 
 /// A matrix that is resident on one device, with its preconditioners, work vectors and recorded loops.
-/// One thread at a time may call prepare() or solve(); both throw Error and leave the system usable.
+/// One thread at a time may call prepare(), solve() or row_sums(); they throw Error and leave the system
+/// usable.
 class System {
  public:
   virtual ~System() = default;
@@ -35,6 +36,10 @@ class System {
   /// Failure to converge is a result, with a finite x. A stop request ends the solve within some
   /// milliseconds; the report then ends with the column that was cancelled.
   virtual SolveReport solve(const Block& block, const SolveOptions& options, std::stop_token stop) = 0;
+
+  /// Writes A times ones: the right-hand side for a caller who has none and does not hold the matrix. The
+  /// daemon offers it so that `warmsolve solve @NAME` needs no file.
+  virtual void row_sums(std::span<std::byte> sums) = 0;
 };
 
 }  // namespace warmsolve::solvers
