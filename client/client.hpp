@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/control.hpp"
+#include "client/session.hpp"
+#include "client/system_view.hpp"
+#include "client/vector.hpp"
+#include "proto/error.hpp"
+#include "proto/options.hpp"
+#include "proto/wire.hpp"
+
+namespace warmsolve {
+
+struct ConnectSettings {
+  /// unix:PATH or HOST:PORT. Empty: $WARMSOLVE_SERVER, or else this user's private daemon.
+  std::string address;
+  /// Whether to start the private daemon if it is the one meant and is not running.
+  bool start_daemon = true;
+};
+
+struct UploadSettings {
+  std::string name;      ///< Optional. A named session is set up for its defaults before upload() returns.
+  bool replace = false;  ///< Drop the session that has this name; otherwise ErrorCode::already_exists.
+  v1::Options defaults;
+  Control control;
+};
+
+/// A connection to one run of a daemon. Copyable and thread-safe; calls throw Error.
+class Client {
+ public:
+  /// Throws ErrorCode::unavailable, with the cause, if no daemon answers or can be started.
+  explicit Client(const ConnectSettings& settings = {});
+
+  [[nodiscard]] const std::string& address() const;
+  [[nodiscard]] bool has_shared_memory() const;
+
+  /// Makes a session that stays until it is dropped.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a named session can be opened later.
+  Session upload(const SystemView& system, const UploadSettings& settings = {}) const;
+
+  /// Finds the automatic session with these very contents, or makes it. The daemon drops such a session when
+  /// it is long idle or its memory is needed.
+  [[nodiscard]] Session find_or_upload(const SystemView& system, const Control& control = {}) const;
+
+  /// `session` is an id, or "@" and a name.
+  [[nodiscard]] Session open(const std::string& session) const;
+
+  /// `count` zeros: in shared memory where there is any, so that this client's solves need not copy them or
+  /// any part of them, and otherwise in ordinary memory.
+  [[nodiscard]] Vector allocate(std::size_t count) const;
+
+  [[nodiscard]] std::vector<v1::SessionInfo> sessions() const;
+  [[nodiscard]] v1::StatusReply status() const;
+
+  /// Tells the daemon to finish its running requests and exit. On a Unix socket, waits until it has.
+  void stop() const;
+
+ private:
+  std::shared_ptr<detail::Connection> connection_;
+};
+
+}  // namespace warmsolve

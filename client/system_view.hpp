@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <ranges>
+#include <span>
+#include <type_traits>
+
+#include "warmsolve/v1/warmsolve.pb.h"
+
+namespace warmsolve {
+
+/// A matrix in the caller's memory. Indices count from 0 and may be unsorted; repeated entries are summed.
+struct SystemView {
+  v1::Layout layout = v1::LAYOUT_CSR;
+  v1::IndexType index_type = v1::INDEX_TYPE_INT32;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::span<const std::byte> row_indices;     ///< CSR: rows + 1 offsets; otherwise one row per entry.
+  std::span<const std::byte> column_indices;  ///< CSC: columns + 1 offsets; otherwise one column per entry.
+  std::span<const double> values;
+
+  /// Optional positions of the mesh nodes, one axis after another.
+  std::span<const double> coordinates;
+  int axes = 0;
+  /// Optional vectors, one after another, that the matrix maps to nearly zero. They guide multigrid.
+  std::span<const double> near_nullspace;
+  /// Optional vectors, one after another, that span the null space.
+  std::span<const double> nullspace;
+};
+
+/// Views contiguous arrays of 32- or 64-bit indices, and their values, as a matrix.
+template <std::ranges::contiguous_range Indices>
+SystemView view_matrix(v1::Layout layout, std::int64_t rows, std::int64_t columns, const Indices& row_indices,
+                       const Indices& column_indices, std::span<const double> values) {
+  using Index = std::ranges::range_value_t<Indices>;
+  static_assert(std::is_integral_v<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8));
+  return {.layout = layout,
+          .index_type = sizeof(Index) == 4 ? v1::INDEX_TYPE_INT32 : v1::INDEX_TYPE_INT64,
+          .rows = rows,
+          .columns = columns,
+          .row_indices = std::as_bytes(std::span(row_indices)),
+          .column_indices = std::as_bytes(std::span(column_indices)),
+          .values = values};
+}
+
+}  // namespace warmsolve

@@ -1,0 +1,85 @@
+#include "proto/wire.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "proto/error.hpp"
+
+namespace warmsolve {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "arrays travel as they lie in memory");
+
+void add(v1::Copies& sum, const v1::Copies& part) {
+  sum.set_count(sum.count() + part.count());
+  sum.set_bytes(sum.bytes() + part.bytes());
+  if (part.has_device_ms()) sum.set_device_ms(sum.device_ms() + part.device_ms());
+}
+
+void add(v1::Timing& sum, const v1::Timing& part) {
+  sum.set_queue(sum.queue() + part.queue());
+  sum.set_upload(sum.upload() + part.upload());
+  sum.set_setup(sum.setup() + part.setup());
+  sum.set_to_device(sum.to_device() + part.to_device());
+  sum.set_solve(sum.solve() + part.solve());
+  sum.set_from_device(sum.from_device() + part.from_device());
+  if (part.has_solve_device()) sum.set_solve_device(sum.solve_device() + part.solve_device());
+}
+
+}  // namespace
+
+void take_chunk(std::span<const std::byte>& rest, std::string& field) {
+  const std::size_t size = std::min(rest.size(), kChunkBytes);
+  field.assign(reinterpret_cast<const char*>(rest.data()), size);
+  rest = rest.subspan(size);
+}
+
+void check_session_name(std::string_view name) {
+  constexpr std::size_t kLongest = 128;
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+  if (name.empty() || name.size() > kLongest || name.find_first_not_of(kAllowed) != std::string_view::npos) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("{} cannot name a session: use 1 to {} letters, digits, '.', '_' and '-'",
+                            in_quotes(name), kLongest));
+  }
+}
+
+void summarise_columns(v1::SolveReport& report) {
+  const auto badness = [](const v1::ColumnReport& column) {
+    return std::pair(!column.converged(), column.relative_residual());
+  };
+  const auto worst = std::max_element(report.columns().begin(), report.columns().end(),
+                                      [&](const auto& a, const auto& b) { return badness(a) < badness(b); });
+  if (worst == report.columns().end()) return;
+  report.set_converged(worst->converged());
+  report.set_reason(worst->reason());
+  report.set_message(worst->message());
+  report.set_iterations(worst->iterations());
+  report.set_residual_norm(worst->residual_norm());
+  report.set_relative_residual(worst->relative_residual());
+}
+
+void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
+  if (whole.columns().empty()) {
+    whole = std::move(part);
+    return;
+  }
+  whole.set_warm(whole.warm() && part.warm());
+  add(*whole.mutable_timing_ms(), part.timing_ms());
+  add(*whole.mutable_transfers()->mutable_to_device(), part.transfers().to_device());
+  add(*whole.mutable_transfers()->mutable_from_device(), part.transfers().from_device());
+  for (v1::ColumnReport& column : *part.mutable_columns()) *whole.add_columns() = std::move(column);
+  summarise_columns(whole);
+}
+
+std::vector<double> residual_history(const v1::ColumnReport& column) {
+  std::vector<double> norms(column.history().size() / sizeof(double));
+  const auto target = std::as_writable_bytes(std::span(norms));
+  std::ranges::copy(bytes_of(column.history()).first(target.size()), target.begin());
+  return norms;
+}
+
+}  // namespace warmsolve

@@ -1,0 +1,23 @@
+#include "tests/support/daemon.hpp"
+
+#include <stdexcept>
+
+#include "solvers/device.hpp"
+
+namespace warmsolve::testing {
+
+bool gpu_present() {
+  return solvers::gpu_present();
+}
+
+Daemon::Daemon(const std::string& device, const std::vector<std::string>& flags) {
+  std::vector<std::string> command{program("warmsolved"), "--listen", address(), "--device", device};
+  command.insert(command.end(), flags.begin(), flags.end());
+  process_ = std::make_unique<Process>(command);
+  const auto ready = [&] { return process_->errors().find("listening on") != std::string::npos; };
+  if (!eventually([&] { return ready() || !process_->running(); }) || !ready()) {
+    throw std::runtime_error("warmsolved did not start: " + process_->errors());
+  }
+}
+
+}  // namespace warmsolve::testing
