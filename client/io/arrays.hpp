@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace warmsolve::io {
+
+/// 32 bits hold every index of a matrix that the daemon takes, and halve what a 64-bit file would send.
+using Index = std::int32_t;
+inline constexpr std::int64_t kMaxIndex = std::numeric_limits<Index>::max();
+
+enum class Layout { csr, csc, coo };
+
+/// Indices count from 0 and may be unsorted; repeated entries stand for their sum.
+struct SparseMatrix {
+  Layout layout = Layout::coo;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::vector<Index> row_indices;     ///< csr: rows + 1 offsets; otherwise one row per entry.
+  std::vector<Index> column_indices;  ///< csc: columns + 1 offsets; otherwise one column per entry.
+  std::vector<double> values;
+
+  /// For the coo layout.
+  void add(std::int64_t row, std::int64_t column, double value) {
+    row_indices.push_back(static_cast<Index>(row));
+    column_indices.push_back(static_cast<Index>(column));
+    values.push_back(value);
+  }
+
+  /// Calls visit(row, column, value) for each stored entry.
+  template <class Visit>
+  void for_each_entry(Visit visit) const {
+    const auto& offsets = layout == Layout::csr ? row_indices : column_indices;
+    Index line = 0;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      while (layout != Layout::coo && static_cast<std::size_t>(offsets[line + 1]) <= k) ++line;
+      visit(layout == Layout::csr ? line : row_indices[k], layout == Layout::csc ? line : column_indices[k],
+            values[k]);
+    }
+  }
+
+  bool operator==(const SparseMatrix&) const = default;
+};
+
+/// Vectors, one after another (column-major).
+struct DenseBlock {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::vector<double> values;
+
+  bool operator==(const DenseBlock&) const = default;
+};
+
+/// What one file holds.
+using Array = std::variant<SparseMatrix, DenseBlock>;
+
+/// A dense array gives its nonzero entries. `name` is the file's, for messages.
+SparseMatrix to_sparse(Array array, std::string_view name);
+
+/// Refuses a sparse array whose dense form would be vast: that is a matrix given in the place of vectors.
+DenseBlock to_dense(Array array, std::string_view name);
+
+/// Throws unless every value is finite. The message counts rows and columns from 0, as NumPy does.
+void check_finite(const Array& array, std::string_view name);
+
+}  // namespace warmsolve::io

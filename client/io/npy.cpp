@@ -1,0 +1,202 @@
+#include "client/io/npy.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <type_traits>
+#include <utility>
+
+#include "client/io/error.hpp"
+
+namespace warmsolve::io {
+namespace {
+
+constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
+constexpr std::size_t kLongestHeader = 1 << 16;
+constexpr std::int64_t kMostValues = std::int64_t{1} << 48;
+constexpr std::int64_t kValuesAtOnce = 1 << 16;
+
+struct Header {
+  std::string type;  ///< Such as "f8".
+  bool swapped = false;
+  bool fortran_order = false;
+  std::vector<std::int64_t> shape;
+  std::int64_t count = 1;
+};
+
+std::string read_header_bytes(Source& source, std::size_t size) {
+  std::string bytes(size, '\0');
+  if (source.read(bytes) < size) throw Error(source.name(), "the file ends inside its .npy header");
+  return bytes;
+}
+
+/// The text of the header's Python dictionary.
+std::string read_dictionary(Source& source) {
+  const std::string start = read_header_bytes(source, kNpyMagic.size() + 2);
+  const int version = static_cast<unsigned char>(start[kNpyMagic.size()]);
+  if (!start.starts_with(kNpyMagic) || version < 1 || version > 3) {
+    throw Error(source.name(), "this is not a .npy file of version 1, 2 or 3");
+  }
+  std::size_t length = 0;
+  for (int shift = 0; const char byte : read_header_bytes(source, version == 1 ? 2 : 4)) {
+    length |= std::size_t{static_cast<unsigned char>(byte)} << std::exchange(shift, shift + 8);
+  }
+  if (length > kLongestHeader)
+    throw Error(source.name(), "a .npy header of {} bytes is not plausible", length);
+  std::string dictionary = read_header_bytes(source, length);
+  std::erase(dictionary, ' ');
+  std::ranges::replace(dictionary, '"', '\'');
+  return dictionary;
+}
+
+Header read_header(Source& source) {
+  const std::string dictionary = read_dictionary(source);
+  const auto malformed = [&] {
+    return Error(source.name(), "the .npy header {:?} does not describe a plain array",
+                 dictionary.substr(0, 200));
+  };
+  const auto between = [&](std::string_view opening, const char* closing) {
+    const std::size_t start = dictionary.find(opening);
+    const std::size_t stop =
+        start == std::string::npos ? start : dictionary.find_first_of(closing, start + opening.size());
+    if (stop == std::string::npos) throw malformed();
+    return std::string_view(dictionary).substr(start + opening.size(), stop - start - opening.size());
+  };
+
+  const std::string_view type = between("'descr':'", "'");
+  const std::string_view order = between("'fortran_order':", ",}");
+  if (type.size() < 2 || (order != "True" && order != "False")) throw malformed();
+  Header header{.type = std::string(type.substr(1)),
+                .swapped = (type[0] == '<' || type[0] == '>') && type[0] != kNativeOrder,
+                .fortran_order = order == "True"};
+  for (std::string_view rest = between("'shape':(", ")"); !rest.empty();) {
+    std::int64_t size = -1;
+    rest.remove_prefix(std::from_chars(rest.data(), rest.data() + rest.size(), size).ptr - rest.data());
+    if (size < 0 || size > kMostValues / std::max<std::int64_t>(header.count, 1)) throw malformed();
+    header.shape.push_back(size);
+    header.count *= size;
+    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of("L,")));  // Python 2 wrote 3L.
+  }
+  return header;
+}
+
+/// IEEE binary16, for which C++20 has no type.
+struct Half {
+  std::uint16_t bits;
+
+  explicit operator double() const {
+    const int exponent = bits >> 10 & 31;
+    const int fraction = bits & 1023;
+    double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+    if (exponent == 31) size = fraction == 0 ? HUGE_VAL : std::nan("");
+    return bits >> 15 != 0 ? -size : size;
+  }
+};
+
+template <class T, class Stored>
+NpyArray<T> read_as(Source& source, const Header& header) {
+  NpyArray<T> array{header.shape, header.fortran_order, {}};
+  std::vector<Stored> stored;
+  while (std::ssize(array.values) < header.count) {
+    stored.resize(std::min<std::int64_t>(kValuesAtOnce, header.count - std::ssize(array.values)));
+    const std::span bytes(reinterpret_cast<char*>(stored.data()), stored.size() * sizeof(Stored));
+    if (const std::size_t got = source.read(bytes); got < bytes.size()) {
+      throw Error(source.name(), "the file ends after {} of the {} values that its header declares",
+                  array.values.size() + got / sizeof(Stored), header.count);
+    }
+    for (std::size_t at = 0; header.swapped && at < bytes.size(); at += sizeof(Stored)) {
+      std::ranges::reverse(bytes.subspan(at, sizeof(Stored)));
+    }
+    reserve_toward(array.values, stored.size(), header.count);
+    for (const Stored value : stored) {
+      if constexpr (std::is_integral_v<T>) {
+        if (!std::in_range<T>(value)) {
+          throw Error(source.name(), "element {} is {}, past the limit of {} for sizes and indices",
+                      array.values.size(), value, kMaxIndex);
+        }
+      }
+      array.values.push_back(static_cast<T>(value));
+    }
+  }
+  if (!source.peek(1).empty()) {
+    throw Error(source.name(), "the file goes on after the {} values that its header declares", header.count);
+  }
+  return array;
+}
+
+template <class T>
+NpyArray<T> read_numbers(Source& source) {
+  const Header header = read_header(source);
+  const std::string& type = header.type;
+  if (type == "i1") return read_as<T, std::int8_t>(source, header);
+  if (type == "i2") return read_as<T, std::int16_t>(source, header);
+  if (type == "i4") return read_as<T, std::int32_t>(source, header);
+  if (type == "i8") return read_as<T, std::int64_t>(source, header);
+  if (type == "u1" || type == "b1") return read_as<T, std::uint8_t>(source, header);
+  if (type == "u2") return read_as<T, std::uint16_t>(source, header);
+  if (type == "u4") return read_as<T, std::uint32_t>(source, header);
+  if (type == "u8") return read_as<T, std::uint64_t>(source, header);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (type == "f2") return read_as<T, Half>(source, header);
+    if (type == "f4") return read_as<T, float>(source, header);
+    if (type == "f8") return read_as<T, double>(source, header);
+    if (type == fmt::format("f{}", sizeof(long double))) return read_as<T, long double>(source, header);
+    if (type.starts_with('c')) throw Error(source.name(), "{}", kNoComplex);
+  }
+  throw Error(source.name(), "expected {}, found the NumPy type {:?}",
+              std::is_integral_v<T> ? "integers" : "real numbers", type);
+}
+
+}  // namespace
+
+NpyArray<double> read_npy_reals(Source& source) {
+  return read_numbers<double>(source);
+}
+
+NpyArray<Index> read_npy_indices(Source& source) {
+  return read_numbers<Index>(source);
+}
+
+std::string read_npy_ascii(Source& source) {
+  read_header(source);
+  // Dropping the zeros makes bytes and UTF-32 of either byte order alike.
+  std::string text(source.peek(kLongestHeader));
+  std::erase(text, '\0');
+  return text;
+}
+
+DenseBlock read_npy_block(Source& source) {
+  NpyArray<double> array = read_npy_reals(source);
+  if (array.shape.size() > 2) {
+    throw Error(source.name(), "expected one or two dimensions, found the shape ({})",
+                fmt::join(array.shape, ", "));
+  }
+  array.shape.resize(2, 1);
+  DenseBlock block{array.shape[0], array.shape[1], {}};
+  if (array.stride(0) == 1 || array.values.empty()) {
+    block.values = std::move(array.values);
+    return block;
+  }
+  block.values.resize(array.values.size());
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    for (std::int64_t column = 0; column < block.columns; ++column) {
+      block.values[column * block.rows + row] = array.values[row * block.columns + column];
+    }
+  }
+  return block;
+}
+
+std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape) {
+  // 128 bytes hold any shape of two dimensions, and keep the values aligned.
+  constexpr char kDictionaryBytes = 128 - kNpyMagic.size() - 4;
+  const std::string dictionary =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}", kNativeOrder, type,
+                  shape.size() > 1 ? "True" : "False", fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  return std::string(kNpyMagic) + std::string{1, 0, kDictionaryBytes, 0} +
+         fmt::format("{:<{}}\n", dictionary, kDictionaryBytes - 1);
+}
+
+}  // namespace warmsolve::io

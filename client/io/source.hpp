@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct archive;
+
+namespace warmsolve::io {
+
+/// Hears how many bytes of a file have been read, and of how many (0 for a pipe).
+using Progress = std::function<void(std::int64_t done, std::int64_t total)>;
+
+enum class Container { none, tar, zip };
+
+/// The decompressed bytes of a file, read once from start to end. A file that is no archive has one member.
+class Source {
+ public:
+  Source(const std::filesystem::path& path, Progress progress);
+
+  /// Moves to the next regular file; false after the last.
+  bool next_member();
+
+  /// Known after the first next_member().
+  [[nodiscard]] Container container() const;
+  [[nodiscard]] const std::string& member() const { return member_; }
+
+  /// For messages: the file, and in an archive the member.
+  [[nodiscard]] std::string name() const;
+
+  /// Fills `buffer` unless the member ends first. Returns the bytes read.
+  std::size_t read(std::span<char> buffer);
+
+  /// Up to `size` bytes that the next read() will give again.
+  std::string_view peek(std::size_t size);
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::string path_;
+  std::string member_;
+  std::string peeked_;
+  std::int64_t file_size_ = 0;
+  Progress progress_;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+};
+
+/// Makes room for `more` values. The count that a header declares is believed only as far as the data read
+/// so far make it plausible, so a false header costs no memory and a true one few copies.
+template <class T>
+void reserve_toward(std::vector<T>& values, std::size_t more, std::size_t declared) {
+  constexpr std::size_t kTrust = 32;
+  const std::size_t needed = values.size() + more;
+  if (needed > values.capacity()) values.reserve(std::min(declared, kTrust * needed));
+}
+
+}  // namespace warmsolve::io

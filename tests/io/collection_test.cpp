@@ -1,0 +1,58 @@
+// Files that other programs wrote.
+
+#include "tests/io/fixture.hpp"
+
+namespace warmsolve::io {
+namespace {
+
+using ::testing::HasSubstr;
+
+SystemFile read(const std::filesystem::path& name) {
+  return read_system(testing::outside_data() / "formats" / name);
+}
+
+TEST(Collection, EveryFileIsReadOrRefusedForAKnownCause) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  const std::filesystem::path root = testing::outside_data() / "formats";
+  int files = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+    const std::string name = entry.path().lexically_relative(root);
+    if (!entry.is_regular_file() || name == "INDEX.tsv") continue;
+    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
+    const char* expected = "(no error)";
+    if (has("complex") || has("hermitian") || has("dwg961b"))
+      expected = "complex numbers are not supported yet";
+    if (has("no_banner")) expected = ":1: found \"115 115 421\" where a banner";
+    if (has("coordinate_real_skew")) expected = ":6: a skew-symmetric matrix has only zeros on its diagonal";
+    if (name.starts_with("petsc/")) expected = "PETSc binary files are not supported yet";
+    if (name.ends_with(".mat")) expected = "MATLAB .mat files are not supported yet";
+    EXPECT_THAT(refusal_of([&] { read(name); }), HasSubstr(expected)) << name;
+    ++files;
+  }
+  EXPECT_GT(files, 0);
+}
+
+TEST(Collection, OneMatrixIsTheSameInEverySpelling) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  const Rows expected = rows_of(read("mm/west0067.mtx").matrix);
+  EXPECT_EQ(expected.at(0).at(7), -0.8341818);
+  for (const std::string name :
+       {"upper_case_banner.mtx", "fortran_d_exponents.mtx", "field_double.mtx", "banner_no_field.mtx",
+        "west0067_csr.npz", "west0067_csc.npz", "west0067_coo.npz", "west0067_csr_uncompressed.npz",
+        "west0067_csr_int64.npz"}) {
+    EXPECT_EQ(rows_of(read("made/" + name).matrix), expected) << name;
+  }
+}
+
+TEST(Collection, SuiteSparseArchivesGiveTheirSystems) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  const SystemFile bus = read("suitesparse/MM_1138_bus.tar.gz");
+  EXPECT_EQ(bus.matrix.values.size(), 4054);
+  EXPECT_FALSE(bus.rhs);
+  const SystemFile well = read("suitesparse/MM_well1033.tar.gz");
+  EXPECT_EQ(well.matrix.columns, 320);
+  EXPECT_EQ(well.rhs.value_or(DenseBlock{}).rows, 1033);
+}
+
+}  // namespace
+}  // namespace warmsolve::io
