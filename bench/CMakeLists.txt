@@ -1,0 +1,8 @@
+# What the benchmarks need beyond warmsolve and warmsolved.
+add_custom_target(bench_programs)
+
+if(WARMSOLVE_HAS_CUDA)
+  add_executable(cusparse_cg peers/cusparse_cg.cu)
+  target_link_libraries(cusparse_cg PRIVATE CUDA::cusparse CUDA::cublas)
+  add_dependencies(bench_programs cusparse_cg)
+endif()

@@ -1,0 +1,41 @@
+"""Runs other programs."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+TIMEOUT_S = 120
+
+
+def last_lines(text: str) -> str:
+    return "\n".join(text.strip().splitlines()[-6:])
+
+
+def stop(process: "subprocess.Popen[str]") -> None:
+    """Asks first, which lets a daemon drain and mpirun take its ranks with it."""
+    process.terminate()
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def output_of(*command: str | Path, environment: Mapping[str, str] | None = None) -> str:
+    """Standard output. A program that fails or hangs raises, with its last words."""
+    with subprocess.Popen(
+        command,
+        env={**os.environ, **(environment or {})},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            output, errors = process.communicate(timeout=TIMEOUT_S)
+        finally:
+            stop(process)
+    if process.returncode != 0:
+        what = f"{Path(command[0]).name} {command[1]}"
+        raise RuntimeError(f"{what} exited with {process.returncode}: {last_lines(errors or output)}")
+    return output

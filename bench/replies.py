@@ -1,0 +1,54 @@
+"""The one place that knows the keys of the command line's `--json` output."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    model: str
+    peak_bandwidth: float  # Bytes a second; 0 if unknown.
+
+    @classmethod
+    def from_status(cls, reply: Any) -> Self:
+        device = reply["devices"][0]
+        return cls(device["name"], device["model"], float(device.get("peak_bandwidth", 0)))
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.name != "cpu"
+
+
+@dataclass(frozen=True)
+class Session:
+    packed_bytes: int
+    resident_bytes: int
+    peak_bytes: int
+
+    @classmethod
+    def from_info(cls, reply: Any) -> Self:
+        return cls(int(reply["matrix"]["packed_bytes"]), int(reply["bytes"]), int(reply["peak_bytes"]))
+
+
+@dataclass(frozen=True)
+class Solve:
+    """`solve_ms` and `total_ms` are medians over the repeats; `setup_ms` is the first solve's."""
+
+    iterations: int
+    solve_ms: float
+    total_ms: float
+    setup_ms: float
+    path: str
+
+    @classmethod
+    def from_solve(cls, reply: Any) -> Self:
+        timing = reply["timing_ms"]
+        first = reply.get("first_timing_ms", timing)
+        return cls(
+            int(reply["iterations"]),
+            timing["solve"],
+            timing["total"],
+            first["setup"],
+            reply["transfers"]["path"],
+        )

@@ -1,0 +1,118 @@
+"""A private warmsolved, driven through the `warmsolve` command line."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from bench import process
+from bench.problem import OWN_RESIDUAL_LIMIT, RTOL, Problem
+from bench.replies import Device, Session, Solve
+
+START_TIMEOUT_S = 60
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Service:
+    """Starts its daemon when first needed, and again if that has died."""
+
+    def __init__(self, programs: Path, scratch: Path, device: str, cores: int, listen_on_tcp: bool) -> None:
+        self.unix_address = f"unix:{scratch}/{device}.socket"
+        self.tcp_address = f"127.0.0.1:{_free_port()}" if listen_on_tcp else None
+        self._programs = programs
+        self._device = device
+        self._cores = cores
+        self._log = scratch / f"{device}.log"
+        self._solution = scratch / "x.npy"
+        self._daemon: subprocess.Popen[str] | None = None
+
+    def close(self) -> None:
+        if self._daemon:
+            process.stop(self._daemon)
+
+    def device(self) -> Device:
+        self._ensure_running()
+        return Device.from_status(json.loads(self._command("status", "--json")))
+
+    @contextmanager
+    def session(self, problem: Problem, *options: str) -> Iterator[None]:
+        """Keeps a fresh session on the problem, with these default options, for the length of the block."""
+        self._ensure_running()
+        if problem.coordinates_file.exists():
+            options += ("--coordinates", str(problem.coordinates_file))
+        self._command("upload", problem.matrix_file, "--name", problem.name, "--rtol", str(RTOL), *options)
+        try:
+            yield
+        finally:
+            self._command("drop", f"@{problem.name}")
+
+    def info(self, problem: Problem) -> Session:
+        return Session.from_info(json.loads(self._command("info", f"@{problem.name}", "--json")))
+
+    def solve(self, problem: Problem, *options: str | Path, address: str | None = None) -> Solve:
+        reply = self._command(
+            "solve", f"@{problem.name}", problem.rhs_file, "--json", *options, address=address
+        )
+        return Solve.from_solve(json.loads(reply))
+
+    def checked_solve(
+        self, problem: Problem, repeat: int, *options: str, address: str | None = None
+    ) -> tuple[Solve, float]:
+        """Also returns the relative residual by SciPy, and raises if that misses the tolerance."""
+        self._solution.unlink(missing_ok=True)
+        solve = self.solve(problem, "--repeat", str(repeat), "-o", self._solution, *options, address=address)
+        residual = problem.relative_residual(np.load(self._solution))
+        if not residual <= OWN_RESIDUAL_LIMIT:
+            raise RuntimeError(
+                f"warmsolve reported convergence, but SciPy finds a residual of {residual:.2e}"
+            )
+        return solve, residual
+
+    def _command(self, *arguments: str | Path, address: str | None = None) -> str:
+        environment = {"WARMSOLVE_SERVER": address or self.unix_address}
+        try:
+            return process.output_of(self._programs / "warmsolve", *arguments, environment=environment)
+        except RuntimeError as error:
+            if self._has_exited():
+                error.add_note(f"warmsolved has exited: {process.last_lines(self._log.read_text())}")
+            raise
+
+    def _has_exited(self) -> bool:
+        return self._daemon is None or self._daemon.poll() is not None
+
+    def _ensure_running(self) -> None:
+        if not self._has_exited():
+            return
+        command = [
+            str(self._programs / "warmsolved"),
+            "--device",
+            self._device,
+            "--listen",
+            self.unix_address,
+        ]
+        if self.tcp_address:
+            command += ["--listen", self.tcp_address]
+        environment = {**os.environ, "OMP_NUM_THREADS": str(self._cores)}
+        with self._log.open("w") as log:
+            self._daemon = subprocess.Popen(command, env=environment, stdout=log, stderr=log, text=True)
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while True:
+            try:
+                self._command("status")
+            except RuntimeError:
+                if self._has_exited() or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+            else:
+                return

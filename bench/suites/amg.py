@@ -1,0 +1,114 @@
+"""CG with algebraic multigrid and no tuning, beside AmgX and hypre at their best settings."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from bench.context import Context
+from bench.peers.measure import Result
+from bench.problem import Problem
+from bench.replies import Solve
+from bench.report import Column, Row
+from bench.service import Service
+
+REFERENCE_PROBLEMS = (
+    "laplace2d-100",
+    "laplace2d-800",
+    "unstructured-1000",
+    "laplace3d-128",
+    "reservoir-128",
+    "laplace3d-256",
+    "elasticity-64",
+)
+# Held out: the solver's defaults must not be tuned on these.
+UNSEEN_PROBLEMS = (
+    "anisotropic2d-700",
+    "anisotropic3d-96",
+    "stencil27-80",
+    "slab-320",
+    "checkerboard-96",
+    "shuffled-96",
+    "tetrahedra-64",
+    "beam-120",
+    "inclusions-48",
+    "inclusions-80",
+    "inclusions-128",
+)
+REPEAT = 9
+
+LEGEND = (
+    "Milliseconds to a true relative residual of 1e-8. Solves are warm medians, and a set-up is the better "
+    "of two. A peer's cell is its fastest solve (iterations, set-up). The ratios are the fastest peer solve "
+    "over `solve`, and the fastest classical set-up that converged over `setup`."
+)
+OWN_COLUMNS = (
+    Column("Rows", "{rows:,}"),
+    Column("Iterations", "{iterations}"),
+    Column("Residual", "{residual:.1e}"),
+    Column("`solve`", "{solve_ms:.2f}"),
+    Column("`total`", "{total_ms:.2f}"),
+    Column("`setup`", "{setup_ms:.1f}"),
+    Column("First `setup`", "{first_setup_ms:.1f}"),
+    Column("Resident MB", "{resident_mb:,.0f}"),
+    Column("Peak MB", "{peak_mb:,.0f}"),
+)
+RATIO_COLUMNS = (Column("Solve ratio", "{solve_ratio:.1f}"), Column("Set-up ratio", "{setup_ratio:.1f}"))
+
+
+def _measure_own(service: Service, problem: Problem) -> tuple[Solve, Row]:
+    with service.session(problem, "--pc", "amg"):
+        first_setup_ms = service.solve(problem).setup_ms
+    with service.session(problem, "--pc", "amg"):
+        solve, residual = service.checked_solve(problem, REPEAT)
+        session = service.info(problem)
+    solve = replace(solve, setup_ms=min(first_setup_ms, solve.setup_ms))
+    return solve, asdict(solve) | {
+        "rows": problem.rows,
+        "residual": residual,
+        "first_setup_ms": first_setup_ms,
+        "resident_mb": session.resident_bytes / 1e6,
+        "peak_mb": session.peak_bytes / 1e6,
+    }
+
+
+def _peer_cell(converged: Sequence[Result]) -> str:
+    if not converged:
+        return "not converged"
+    best = min(converged, key=lambda result: result.solve_ms)
+    return f"{best.solve_ms:.1f} ({best.iterations}, {best.setup_ms:.0f})"
+
+
+def _measure(context: Context, name: str) -> Row:
+    own: Solve | None = None
+    row: Row = {}
+    with context.report.attempt(name):
+        own, row = _measure_own(context.service, context.problem(name))
+    rivals: list[Result] = []
+    for peer_name, peer in context.peers.items():
+        with context.report.attempt(f"{peer_name} on {name}"):
+            results = peer.measure(context.problem(name), "amg")
+            converged = [result for result in results if result.converged]
+            row |= {peer_name: _peer_cell(converged), f"{peer_name}_runs": [asdict(each) for each in results]}
+            rivals += converged
+    if own and rivals:
+        row["solve_ratio"] = min(rival.solve_ms for rival in rivals) / own.solve_ms
+        # Plain aggregation sets up far faster, but builds a hierarchy that is not comparable.
+        if classical := [rival.setup_ms for rival in rivals if rival.settings.startswith("classical")]:
+            row["setup_ratio"] = min(classical) / own.setup_ms
+    return row
+
+
+def _run(context: Context, title: str, problems: Sequence[str]) -> None:
+    columns = [*OWN_COLUMNS]
+    if context.peers:
+        columns += [*(Column(peer, f"{{{peer}}}") for peer in context.peers), *RATIO_COLUMNS]
+    context.report.table(title, context.hardware(context.service), LEGEND, columns)
+    for name in context.selected(problems):
+        context.report.add(name, _measure(context, name))
+
+
+def run_reference(context: Context) -> None:
+    _run(context, "Multigrid", REFERENCE_PROBLEMS)
+
+
+def run_unseen(context: Context) -> None:
+    _run(context, "Multigrid on held-out problems", UNSEEN_PROBLEMS)
