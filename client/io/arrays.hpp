@@ -24,7 +24,12 @@ struct SparseMatrix {
   std::vector<Index> column_indices;  ///< csc: columns + 1 offsets; otherwise one column per entry.
   std::vector<double> values;
 
-  /// For the coo layout.
+  // These two are for the coo layout.
+  void reserve(std::size_t entries) {
+    row_indices.reserve(entries);
+    column_indices.reserve(entries);
+    values.reserve(entries);
+  }
   void add(std::int64_t row, std::int64_t column, double value) {
     row_indices.push_back(static_cast<Index>(row));
     column_indices.push_back(static_cast<Index>(column));

@@ -13,6 +13,7 @@ namespace warmsolve::io {
 namespace {
 
 constexpr std::size_t kChunkBytes = 1 << 20;
+constexpr std::size_t kShortLineBytes = 12;
 
 /// Cuts a member into chunks of whole lines.
 class Chunks {
@@ -93,6 +94,7 @@ Piece parse(std::string_view chunk, std::string_view name, const MarketHeader& h
                                                       header.pattern ? "" : " and a value");
   MarketText text(chunk, name, before.lines + 1);
   Piece piece;
+  piece.entries.reserve(chunk.size() / kShortLineBytes);
   for (; text.find_data(); ++piece.tally.entries) {
     if (before.entries + piece.tally.entries == header.entries) {
       throw Error(text.place(), "the file goes on after the {} entries that its header declares",

@@ -5,7 +5,7 @@
 
 #include "client/io/arrays.hpp"
 #include "client/io/error.hpp"
-#include "client/io/source.hpp"
+#include "client/io/progress.hpp"
 
 // A file's format and compression are told by its contents, so any name, or a pipe, will do. What is
 // returned has finite values and indices in range; anything else is an Error.

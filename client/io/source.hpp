@@ -4,19 +4,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "client/io/progress.hpp"
+
 struct archive;
 
 namespace warmsolve::io {
-
-/// Hears how many bytes of a file have been read, and of how many (0 for a pipe).
-using Progress = std::function<void(std::int64_t done, std::int64_t total)>;
 
 enum class Container { none, tar, zip };
 

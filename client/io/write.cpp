@@ -8,6 +8,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "client/io/npy.hpp"
 #include "client/io/output_file.hpp"
@@ -33,21 +34,27 @@ std::string_view bytes_of(const Values& values) {
 /// Lines of text, on their way to a file.
 class Lines {
  public:
-  explicit Lines(OutputFile& file) : file_(file) {}
+  Lines(OutputFile& file, std::int64_t expected, Progress progress)
+      : file_(file), expected_(expected), progress_(std::move(progress)) {}
 
   template <class Format, class... Arguments>
   void add(const Format& format, const Arguments&... arguments) {
     fmt::format_to(fmt::appender(buffer_), format, arguments...);
+    ++added_;
     if (buffer_.size() >= kFlushBytes) flush();
   }
 
   void flush() {
     file_.write(bytes_of(buffer_));
     buffer_.clear();
+    if (progress_) progress_(added_, expected_);
   }
 
  private:
   OutputFile& file_;
+  std::int64_t added_ = 0;
+  std::int64_t expected_;
+  Progress progress_;
   fmt::memory_buffer buffer_;
 };
 
@@ -111,12 +118,13 @@ void write_npz(OutputFile& file, const SparseMatrix& matrix) {
 
 }  // namespace
 
-void write_block(const std::filesystem::path& path, std::span<const double> values, std::int64_t columns) {
+void write_block(const std::filesystem::path& path, std::span<const double> values, std::int64_t columns,
+                 const Progress& progress) {
   const bool market = wants_market(path, ".npy");
   const std::int64_t rows = std::ssize(values) / columns;
   OutputFile file(path);
   if (market) {
-    Lines lines(file);
+    Lines lines(file, 1 + std::ssize(values), progress);
     lines.add(FMT_COMPILE("%%MatrixMarket matrix array real general\n{} {}\n"), rows, columns);
     for (const double value : values) lines.add(FMT_COMPILE("{}\n"), value);
     lines.flush();
@@ -127,11 +135,11 @@ void write_block(const std::filesystem::path& path, std::span<const double> valu
   file.commit();
 }
 
-void write_matrix(const std::filesystem::path& path, const SparseMatrix& matrix) {
+void write_matrix(const std::filesystem::path& path, const SparseMatrix& matrix, const Progress& progress) {
   const bool market = wants_market(path, ".npz");
   OutputFile file(path);
   if (market) {
-    Lines lines(file);
+    Lines lines(file, 1 + std::ssize(matrix.values), progress);
     lines.add(FMT_COMPILE("%%MatrixMarket matrix coordinate real general\n{} {} {}\n"), matrix.rows,
               matrix.columns, matrix.values.size());
     matrix.for_each_entry([&](Index row, Index column, double value) {
