@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -114,6 +115,7 @@ def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> Non
 
 def main() -> int:
     arguments = _parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stops the daemon and peers on the way out.
     report = Report(arguments.json)
     with report.attempt("the run"), ExitStack() as stack:
         _run(arguments, report, stack)

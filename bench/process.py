@@ -36,6 +36,7 @@ def output_of(*command: str | Path, environment: Mapping[str, str] | None = None
         finally:
             stop(process)
     if process.returncode != 0:
-        what = f"{Path(command[0]).name} {command[1]}"
-        raise RuntimeError(f"{what} exited with {process.returncode}: {last_lines(errors or output)}")
+        raise RuntimeError(
+            f"{Path(command[0]).name} exited with {process.returncode}: {last_lines(errors or output)}"
+        )
     return output

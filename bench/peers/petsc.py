@@ -19,7 +19,10 @@ ENVIRONMENT = {
 
 
 def measure(python: Path, ranks: int, problem: Problem) -> list[Result]:
-    """`python` is an interpreter that has petsc4py and SciPy."""
+    """`python` is an interpreter that has petsc4py and SciPy.
+
+    On Debian that is /usr/bin/python3, with python3-petsc4py, python3-scipy and libpetsc-real-dev.
+    """
     results = problem.raw_folder / "petsc.json"
     program = (
         python,
