@@ -21,6 +21,6 @@ add_custom_command(
   COMMENT "Generating the protocol's C++ code")
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
-add_library(warmsolve_proto STATIC ${generated} error.cpp options.cpp wire.cpp)
+add_library(warmsolve_proto STATIC ${generated} address.cpp error.cpp frame_socket.cpp options.cpp posix.cpp wire.cpp)
 target_include_directories(warmsolve_proto SYSTEM PUBLIC ${generated_dir})
 target_link_libraries(warmsolve_proto PUBLIC protobuf::libprotobuf gRPC::grpc++ fmt::fmt Threads::Threads)

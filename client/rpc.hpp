@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "client/solve_plan.hpp"
+#include "client/system_view.hpp"
+#include "proto/address.hpp"
+
+namespace warmsolve::detail {
+
+/// The daemon's gRPC calls, with failures as Errors. Thread-safe.
+class Rpc {
+ public:
+  explicit Rpc(const Address& address);
+  Rpc(const Rpc&) = delete;
+  Rpc& operator=(const Rpc&) = delete;
+  ~Rpc();
+
+  [[nodiscard]] v1::SessionInfo upload(const v1::UploadHeader& header, const SystemView& system,
+                                       const Control& control) const;
+  [[nodiscard]] v1::SessionInfo describe(const v1::DescribeRequest& request,
+                                         const Control& control = {}) const;
+  [[nodiscard]] v1::ListReply list() const;
+  void drop(const std::string& session) const;
+  [[nodiscard]] v1::SolveReport solve(const SolvePlan& plan) const;
+  void row_sums(const std::string& session, std::span<double> sums, const Control& control) const;
+  [[nodiscard]] v1::StatusReply status() const;
+  void stop() const;
+
+ private:
+  struct Channel;
+  class Call;
+  std::unique_ptr<Channel> channel_;
+};
+
+}  // namespace warmsolve::detail
