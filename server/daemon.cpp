@@ -1,0 +1,82 @@
+#include "server/daemon.hpp"
+
+#include <poll.h>
+#include <spdlog/spdlog.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <list>
+
+#include "server/core.hpp"
+#include "server/grpc_server.hpp"
+#include "server/local_server.hpp"
+
+namespace warmsolve::server {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+constexpr int kHousekeepingMs = 500;
+constexpr int kDrainPollMs = 5;
+/// How long stopped solves have to tell their clients why. A stalled upload never ends by itself.
+constexpr Seconds kAbortTime(1);
+
+/// Sleeps until a signal, which it takes, or until `event` is readable or the time is up.
+bool await_signal(const Descriptor& signals, const Descriptor& event, int timeout_ms) {
+  std::array watched{pollfd{.fd = signals.get(), .events = POLLIN},
+                     pollfd{.fd = event.get(), .events = POLLIN}};
+  signalfd_siginfo taken{};
+  return poll(watched.data(), watched.size(), timeout_ms) > 0 && watched[0].revents != 0 &&
+         read(signals.get(), &taken, sizeof(taken)) > 0;
+}
+
+bool is_unwanted(const Core& core, Seconds idle_time) {
+  return core.clients.idle_time() > idle_time &&
+         std::ranges::all_of(core.sessions.all(), [](const auto& session) { return session->name.empty(); });
+}
+
+void keep_house_until_draining(Core& core, const Config& config, const Descriptor& signals) {
+  while (!core.lifecycle.draining()) {
+    if (await_signal(signals, core.lifecycle.drain_event(), kHousekeepingMs)) core.lifecycle.drain();
+    while (core.sessions.evict(Seconds(config.session_idle_seconds))) {
+    }
+    if (config.idle_exit_seconds && is_unwanted(core, Seconds(*config.idle_exit_seconds))) {
+      spdlog::info("no client for {} s", *config.idle_exit_seconds);
+      core.lifecycle.drain();
+    }
+  }
+}
+
+void finish_requests(Lifecycle& lifecycle, Seconds drain_time, const Descriptor& signals) {
+  const auto wait = [&](Seconds time, const auto& cut_short) {
+    const auto end = Clock::now() + time;
+    while (lifecycle.requests().users() > 0 && Clock::now() < end && !cut_short()) {
+      if (await_signal(signals, {}, kDrainPollMs)) return;
+    }
+  };
+  spdlog::info("stopping, with {} requests to finish", lifecycle.requests().users());
+  wait(drain_time, [&] { return lifecycle.aborting(); });
+  lifecycle.abort();
+  wait(kAbortTime, [] { return false; });
+}
+
+}  // namespace
+
+int serve(const Config& config, solvers::Device& device, const Descriptor& signals) {
+  Core core(device, config.host_memory_limit);
+  std::list<LocalServer> local_servers;  // First, so that a client that reaches gRPC finds these too.
+  for (const Address& address : config.addresses) {
+    if (address.is_unix()) local_servers.emplace_back(core, address.shared_memory_path());
+  }
+  GrpcServer grpc_server(core, config.addresses);
+  spdlog::info("listening on {}", fmt::join(grpc_server.addresses(), ", "));
+
+  keep_house_until_draining(core, config, signals);
+  grpc_server.report_not_serving();
+  finish_requests(core.lifecycle, Seconds(config.drain_seconds), signals);
+  return core.lifecycle.device_lost() ? 1 : 0;
+}
+
+}  // namespace warmsolve::server

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "proto/address.hpp"
+#include "solvers/device.hpp"
+
+namespace warmsolve::server {
+
+struct Config {
+  std::vector<Address> addresses;
+  std::int64_t host_memory_limit = 0;
+  std::optional<double> idle_exit_seconds;
+  double session_idle_seconds = 3600;
+  double drain_seconds = 30;
+};
+
+/// Serves on the addresses, which the caller has claimed, until it is told to stop or loses the device.
+/// Returns the exit status. A signal that is read from `signals`, a signalfd, starts the drain; another cuts
+/// it short.
+int serve(const Config& config, solvers::Device& device, const Descriptor& signals);
+
+}  // namespace warmsolve::server

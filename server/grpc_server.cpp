@@ -1,0 +1,225 @@
+#include "server/grpc_server.hpp"
+
+#include <fmt/format.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "proto/wire.hpp"
+#include "server/convert.hpp"
+#include "server/job.hpp"
+#include "server/upload.hpp"
+#include "warmsolve/v1/warmsolve.grpc.pb.h"
+
+namespace warmsolve::server {
+namespace {
+
+using grpc::ServerContext;
+using SolveChannel = grpc::ServerReaderWriter<v1::SolveReply, v1::SolveRequest>;
+
+constexpr int kLongestMessage = 64 << 20;
+/// For the replies that are on their way when the daemon exits.
+constexpr std::chrono::milliseconds kFlushTime(250);
+
+std::function<bool()> abandoned(const ServerContext* context) {
+  return [context] { return context->IsCancelled(); };
+}
+
+void check_written(bool written) {
+  if (!written) throw Error(ErrorCode::cancelled, "cancelled");
+}
+
+class Service final : public v1::Solver::Service {
+ public:
+  Service(Core& core, std::shared_future<std::vector<std::string>> addresses)
+      : core_(core), addresses_(std::move(addresses)) {}
+
+  grpc::Status Upload(ServerContext* context, grpc::ServerReader<v1::UploadRequest>* stream,
+                      v1::SessionInfo* reply) override {
+    return answer([&] {
+      v1::UploadRequest request;
+      if (!stream->Read(&request) || !request.has_header()) {
+        throw Error(ErrorCode::invalid_input, "the first message of an upload must have the header");
+      }
+      server::Upload upload(core_, request.header());
+      upload.append(request);
+      while (stream->Read(&request)) {
+        if (request.has_header()) throw Error(ErrorCode::invalid_input, "an upload has only one header");
+        upload.append(request);
+      }
+      *reply = to_wire(*upload.finish(abandoned(context)), core_.device_name);
+    });
+  }
+
+  grpc::Status Describe(ServerContext* /*context*/, const v1::DescribeRequest* request,
+                        v1::SessionInfo* reply) override {
+    return answer([&] {
+      const SessionPointer session = request->has_content_key()
+                                         ? core_.sessions.find_by_content(request->content_key())
+                                         : core_.sessions.find(request->session());
+      *reply = to_wire(*session, core_.device_name);
+    });
+  }
+
+  grpc::Status List(ServerContext* /*context*/, const v1::ListRequest* /*request*/,
+                    v1::ListReply* reply) override {
+    return answer([&] {
+      for (const auto& session : core_.sessions.all())
+        *reply->add_sessions() = to_wire(*session, core_.device_name);
+    });
+  }
+
+  grpc::Status Drop(ServerContext* /*context*/, const v1::DropRequest* request,
+                    v1::DropReply* /*reply*/) override {
+    return answer([&] { core_.sessions.drop(request->session()); });
+  }
+
+  grpc::Status Solve(ServerContext* context, const v1::SolveRequest* request,
+                     v1::SolveReply* reply) override {
+    return answer([&] {
+      Job job(core_, request->session(), v1::PATH_UNARY, abandoned(context));
+      Reservation memory(core_.host_memory);
+      memory.grow_to(2 * request->b().size() + request->guess().size(), "a solve's vectors");
+      std::string& x = *reply->mutable_x();
+      x.resize(request->b().size());
+      job.solve(*request,
+                {.b = bytes_of(request->b()),
+                 .guess = bytes_of(request->guess()),
+                 .x = std::as_writable_bytes(std::span(x))},
+                *reply->mutable_report());
+    });
+  }
+
+  grpc::Status SolveStream(ServerContext* context, SolveChannel* stream) override {
+    return answer([&] {
+      v1::SolveRequest request;
+      if (!stream->Read(&request)) return;
+      Job job(core_, request.session(), v1::PATH_STREAM, abandoned(context));
+      do {
+        solve_part(job, request, *stream);
+      } while (stream->Read(&request));
+    });
+  }
+
+  grpc::Status RowSums(ServerContext* context, const v1::RowSumsRequest* request,
+                       grpc::ServerWriter<v1::RowSumsReply>* stream) override {
+    return answer([&] {
+      Job job(core_, request->session(), v1::PATH_STREAM, abandoned(context));
+      Reservation memory(core_.host_memory);
+      memory.grow_to(job.column_bytes(), "the row sums");
+      std::vector<std::byte> sums(job.column_bytes());
+      job.row_sums(sums);
+      v1::RowSumsReply reply;
+      for (solvers::Bytes rest = sums; !rest.empty(); check_written(stream->Write(reply))) {
+        take_chunk(rest, *reply.mutable_sums());
+      }
+    });
+  }
+
+  grpc::Status Status(ServerContext* /*context*/, const v1::StatusRequest* /*request*/,
+                      v1::StatusReply* reply) override {
+    return answer([&] {
+      reply->set_version(WARMSOLVE_VERSION);
+      reply->set_pid(getpid());
+      reply->set_uptime_seconds(std::chrono::duration<double>(Clock::now() - core_.started).count());
+      for (const std::string& address : addresses_.get()) reply->add_addresses(address);
+      *reply->add_devices() = to_wire(core_.device.info());
+      reply->set_host_memory_limit(core_.host_memory.limit());
+      reply->set_host_memory_used(core_.host_memory.used());
+      reply->set_sessions(std::ssize(core_.sessions.all()));
+      reply->set_requests(core_.lifecycle.requests().users());
+    });
+  }
+
+  grpc::Status Stop(ServerContext* /*context*/, const v1::StopRequest* /*request*/,
+                    v1::StopReply* /*reply*/) override {
+    return answer([&] { core_.lifecycle.drain(); });
+  }
+
+ private:
+  template <typename Handler>
+  grpc::Status answer(Handler handler) {
+    const Usage::Use client(core_.clients);
+    try {
+      handler();
+      return grpc::Status::OK;
+    } catch (const std::exception&) {
+      const Error error = current_error(core_.lifecycle);
+      return {static_cast<grpc::StatusCode>(error.code()), error.what()};
+    }
+  }
+
+  /// Reads the rest of the part that `request` begins, solves it in place, and writes it back.
+  void solve_part(Job& job, const v1::SolveRequest& request, SolveChannel& stream) {
+    const std::size_t size = job.block_bytes(request);
+    IncomingArray b(core_.host_memory, "b", size);
+    IncomingArray guess(core_.host_memory, "guess",
+                        request.with_guess() || !request.guess().empty() ? size : 0);
+    const auto append = [&](const v1::SolveRequest& message) {
+      b.append(bytes_of(message.b()));
+      guess.append(bytes_of(message.guess()));
+    };
+    append(request);
+    for (v1::SolveRequest more; !(b.complete() && guess.complete()) && stream.Read(&more);) append(more);
+
+    v1::SolveReply reply;
+    job.solve(request, {.b = b.bytes(), .guess = guess.bytes(), .x = b.bytes()}, *reply.mutable_report());
+    for (solvers::Bytes rest = b.bytes(); !rest.empty(); reply.clear_report()) {
+      take_chunk(rest, *reply.mutable_x());
+      check_written(stream.Write(reply));
+    }
+  }
+
+  Core& core_;
+  std::shared_future<std::vector<std::string>> addresses_;  ///< Known only once calls can already arrive.
+};
+
+}  // namespace
+
+struct GrpcServer::State {
+  explicit State(Core& core) : service(core, addresses) {}
+
+  std::promise<std::vector<std::string>> bound;
+  std::shared_future<std::vector<std::string>> addresses = bound.get_future();
+  Service service;
+  std::unique_ptr<grpc::Server> server;
+};
+
+GrpcServer::GrpcServer(Core& core, std::vector<Address> addresses) : state_(std::make_unique<State>(core)) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetMaxReceiveMessageSize(kLongestMessage);
+  builder.RegisterService(&state_->service);
+  for (Address& address : addresses) {
+    builder.AddListeningPort(address.grpc_target(), grpc::InsecureServerCredentials(), &address.port);
+  }
+  state_->server = builder.BuildAndStart();
+
+  std::vector<std::string> texts(addresses.size());
+  std::ranges::transform(addresses, texts.begin(), &Address::text);
+  if (!state_->server)
+    throw Error(ErrorCode::unavailable, fmt::format("cannot listen on {}", fmt::join(texts, ", ")));
+  state_->bound.set_value(std::move(texts));
+  state_->server->GetHealthCheckService()->SetServingStatus(v1::Solver::service_full_name(), true);
+}
+
+GrpcServer::~GrpcServer() {
+  state_->server->Shutdown(std::chrono::system_clock::now() + kFlushTime);
+}
+
+const std::vector<std::string>& GrpcServer::addresses() const {
+  return state_->addresses.get();
+}
+
+void GrpcServer::report_not_serving() {
+  state_->server->GetHealthCheckService()->Shutdown();
+}
+
+}  // namespace warmsolve::server

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/address.hpp"
+#include "server/core.hpp"
+
+namespace warmsolve::server {
+
+/// Serves warmsolve.proto, with the standard health and reflection services.
+class GrpcServer {
+ public:
+  /// The caller has claimed the addresses. Throws an Error if it cannot listen.
+  GrpcServer(Core& core, std::vector<Address> addresses);
+  GrpcServer(const GrpcServer&) = delete;
+  GrpcServer& operator=(const GrpcServer&) = delete;
+  /// Cancels the calls that are still open.
+  ~GrpcServer();
+
+  /// With the ports that were chosen for port 0.
+  [[nodiscard]] const std::vector<std::string>& addresses() const;
+
+  void report_not_serving();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace warmsolve::server

@@ -1,0 +1,58 @@
+#include "server/host_memory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/error.hpp"
+
+namespace warmsolve::server {
+
+void HostBudget::refuse(std::size_t bytes, std::string_view purpose) const {
+  throw Error(ErrorCode::out_of_resources,
+              fmt::format("out of host memory: {} needs {} bytes, and {} of the {} that --host-memory-limit "
+                          "allows are in use",
+                          purpose, bytes, used(), limit_));
+}
+
+void HostBudget::check_could_fit(std::size_t bytes, std::string_view purpose) const {
+  if (std::cmp_greater(bytes, limit_)) refuse(bytes, purpose);
+}
+
+void Reservation::grow_to(std::size_t bytes, std::string_view purpose) {
+  budget_.check_could_fit(bytes, purpose);
+  const std::int64_t more = static_cast<std::int64_t>(bytes) - bytes_;
+  std::int64_t used = budget_.used_;
+  do {
+    if (more > budget_.limit_ - used) budget_.refuse(bytes, purpose);
+  } while (!budget_.used_.compare_exchange_weak(used, used + more));
+  bytes_ += more;
+}
+
+IncomingArray::IncomingArray(HostBudget& budget, std::string_view name, std::size_t size)
+    : name_(name), size_(size), reservation_(budget) {
+  budget.check_could_fit(size, name);
+}
+
+void IncomingArray::append(std::span<const std::byte> chunk) {
+  if (chunk.empty()) return;
+  if (chunk.size() > size_ - filled_) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("{} has more than the {} bytes that were expected", name_, size_));
+  }
+  reservation_.grow_to(filled_ + chunk.size(), name_);
+  if (!data_) data_ = std::make_unique_for_overwrite<std::byte[]>(size_);  // NOLINT(modernize-avoid-c-arrays)
+  std::ranges::copy(chunk, data_.get() + filled_);
+  filled_ += chunk.size();
+}
+
+std::span<std::byte> IncomingArray::bytes() {
+  if (!complete()) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("{} has {} bytes, but {} were expected", name_, filled_, size_));
+  }
+  return {data_.get(), size_};
+}
+
+}  // namespace warmsolve::server

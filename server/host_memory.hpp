@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace warmsolve::server {
+
+/// Bounds the host memory that clients can make the daemon hold. Thread-safe.
+class HostBudget {
+ public:
+  explicit HostBudget(std::int64_t limit) : limit_(limit) {}
+
+  [[nodiscard]] std::int64_t limit() const { return limit_; }
+  [[nodiscard]] std::int64_t used() const { return used_; }
+
+  /// Throws an Error with the sizes if this many bytes would not fit even in an empty budget.
+  void check_could_fit(std::size_t bytes, std::string_view purpose) const;
+
+ private:
+  friend class Reservation;
+  [[noreturn]] void refuse(std::size_t bytes, std::string_view purpose) const;
+
+  std::int64_t limit_;
+  std::atomic<std::int64_t> used_ = 0;
+};
+
+/// A share of the budget, returned on destruction.
+class Reservation {
+ public:
+  explicit Reservation(HostBudget& budget) : budget_(budget) {}
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() { budget_.used_ -= bytes_; }
+
+  /// Throws an Error with the sizes if the total does not fit.
+  void grow_to(std::size_t bytes, std::string_view purpose);
+
+ private:
+  HostBudget& budget_;
+  std::int64_t bytes_ = 0;
+};
+
+/// An array of a declared size that arrives in chunks. It takes memory, and budget, only as they do.
+class IncomingArray {
+ public:
+  IncomingArray(HostBudget& budget, std::string_view name, std::size_t size);
+
+  /// Throws an Error past the declared size or the budget.
+  void append(std::span<const std::byte> chunk);
+
+  [[nodiscard]] bool complete() const { return filled_ == size_; }
+
+  /// Throws an Error unless it is complete.
+  [[nodiscard]] std::span<std::byte> bytes();
+
+ private:
+  std::string name_;
+  std::size_t size_;
+  std::size_t filled_ = 0;
+  Reservation reservation_;
+  std::unique_ptr<std::byte[]> data_;  // NOLINT(modernize-avoid-c-arrays): a vector would touch every page.
+};
+
+}  // namespace warmsolve::server

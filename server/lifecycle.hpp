@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+#include "proto/posix.hpp"
+
+namespace warmsolve::server {
+
+using Clock = std::chrono::steady_clock;
+
+/// An eventfd, for waking a thread that polls.
+Descriptor make_event();
+
+/// Counts the users of something, and knows how long it has had none. Thread-safe.
+class Usage {
+ public:
+  /// One user, for as long as it lives.
+  class Use {
+   public:
+    explicit Use(Usage& usage) : usage_(usage) { ++usage_.users_; }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() {
+      usage_.touch();
+      --usage_.users_;
+    }
+
+   private:
+    Usage& usage_;
+  };
+
+  void touch() { last_use_ = Clock::now(); }
+  [[nodiscard]] std::int64_t users() const { return users_; }
+  /// Zero while it is in use.
+  [[nodiscard]] std::chrono::duration<double> idle_time() const {
+    return users_ > 0 ? Clock::duration::zero() : Clock::now() - last_use_.load();
+  }
+
+ private:
+  std::atomic<std::int64_t> users_ = 0;
+  std::atomic<Clock::time_point> last_use_ = Clock::now();
+};
+
+/// Whether the daemon is serving, draining or aborting. Thread-safe.
+class Lifecycle {
+ public:
+  /// An upload or a solve, which a drain waits for. Making one throws an Error once the daemon is draining.
+  class Request {
+   public:
+    explicit Request(Lifecycle& lifecycle) : use_(lifecycle.requests_) { lifecycle.check_serving(); }
+
+   private:
+    Usage::Use use_;
+  };
+
+  /// Refuse new requests, and exit once the running ones end.
+  void drain();
+  /// Drain, and stop the running solves.
+  void abort();
+  /// Abort, and exit with a failure.
+  void lose_device(std::string_view cause);
+
+  void check_serving() const;
+  [[nodiscard]] bool draining() const { return draining_; }
+  [[nodiscard]] bool aborting() const { return aborting_; }
+  [[nodiscard]] bool device_lost() const { return device_lost_; }
+  [[nodiscard]] const Usage& requests() const { return requests_; }
+
+  /// Readable once the daemon is draining.
+  [[nodiscard]] const Descriptor& drain_event() const { return drain_event_; }
+
+ private:
+  Usage requests_;
+  std::atomic<bool> draining_ = false;
+  std::atomic<bool> aborting_ = false;
+  std::atomic<bool> device_lost_ = false;
+  Descriptor drain_event_ = make_event();
+};
+
+/// In a catch block: the exception as the Error to answer with. A lost device is reported to `lifecycle`.
+Error current_error(Lifecycle& lifecycle);
+
+}  // namespace warmsolve::server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "proto/frame_socket.hpp"
+#include "server/core.hpp"
+#include "server/regions.hpp"
+
+namespace warmsolve::server {
+
+/// Serves local.proto on one socket. Each connection has a thread, and its solves run on that thread.
+class LocalServer {
+ public:
+  /// The caller has claimed `path`.
+  LocalServer(Core& core, const std::string& path);
+  LocalServer(const LocalServer&) = delete;
+  LocalServer& operator=(const LocalServer&) = delete;
+  /// Closes every connection, which stops its solve.
+  ~LocalServer();
+
+ private:
+  class Connection;
+
+  void accept_connections();
+  void start(FrameSocket socket, std::shared_ptr<RegionTable> regions);
+
+  Core& core_;
+  RegionPool pool_;
+  Descriptor listener_;
+  Descriptor close_event_;
+
+  std::mutex mutex_;  ///< Guards the next two.
+  std::list<Connection> connections_;
+  bool closing_ = false;
+
+  std::jthread acceptor_;
+};
+
+}  // namespace warmsolve::server

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "server/lifecycle.hpp"
+#include "server/turn_queue.hpp"
+#include "solvers/error.hpp"
+#include "solvers/system.hpp"
+#include "warmsolve/v1/options.pb.h"
+
+namespace warmsolve::server {
+
+/// A resident system. The members up to `system` do not change once it is in the table.
+struct Session {
+  std::string id;
+  std::string name;
+  std::string content_key;
+  v1::Options defaults;
+  std::int64_t rows = 0;
+  std::unique_ptr<solvers::System> system;  ///< Anything but info() needs a turn.
+
+  TurnQueue turns;
+  Usage usage;
+  std::atomic<std::int64_t> solves = 0;
+
+  /// An automatic session is a cache entry: nobody drops it but the table.
+  [[nodiscard]] bool automatic() const { return !content_key.empty(); }
+};
+
+using SessionPointer = std::shared_ptr<Session>;
+
+/// The sessions that requests can find. One that is removed lives on until its requests end. Thread-safe.
+class SessionTable {
+ public:
+  SessionTable();
+
+  /// Throws an Error if a session has this name.
+  void check_name_is_free(const std::string& name) const;
+
+  /// Gives the session its id and returns it, or returns the one that already has its content key.
+  SessionPointer add(SessionPointer session, bool replace);
+
+  /// `reference` is an id, or "@" and a name. These three throw an Error if there is no such session.
+  [[nodiscard]] SessionPointer find(const std::string& reference) const;
+  [[nodiscard]] SessionPointer find_by_content(const std::string& key) const;
+  void drop(const std::string& reference);
+
+  /// Oldest first.
+  [[nodiscard]] std::vector<SessionPointer> all() const;
+
+  /// Drops the least recently used automatic session, if one has been idle for longer than this.
+  bool evict(std::chrono::duration<double> idle_time = {});
+
+  /// Repeats `work` for as long as it runs out of device memory and a session can be evicted.
+  template <typename Work>
+  auto with_room(Work work) {
+    for (;;) {
+      try {
+        return work();
+      } catch (const solvers::Error& error) {
+        if (error.fault() != solvers::Fault::out_of_memory || !evict()) throw;
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] SessionPointer find_locked(const std::string& reference) const;
+  void erase_locked(const Session& session);
+
+  std::string id_prefix_;  ///< Tells this run of the daemon from others.
+
+  mutable std::mutex mutex_;  ///< Guards what follows. No session is destroyed under it.
+  std::uint64_t next_number_ = 1;
+  std::vector<SessionPointer> by_age_;
+  std::map<std::string, SessionPointer> by_reference_;
+  std::map<std::string, SessionPointer> by_content_;
+};
+
+}  // namespace warmsolve::server
