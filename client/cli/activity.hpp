@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "client/control.hpp"
+#include "client/io/progress.hpp"
+
+namespace warmsolve::cli {
+
+using Clock = std::chrono::steady_clock;
+using Deadline = std::optional<Clock::time_point>;
+
+Deadline deadline_after(std::optional<double> seconds);
+
+/// One stage of a command, from construction to destruction; one at a time. If it lasts and standard error
+/// is a terminal, a line there shows its progress.
+///
+/// Once it has given out progress() or control(), Ctrl-C ends its work with ErrorCode::cancelled, and a
+/// second Ctrl-C ends the process.
+class Activity {
+ public:
+  explicit Activity(std::string label);
+  Activity(const Activity&) = delete;
+  Activity& operator=(const Activity&) = delete;
+  ~Activity();
+
+  io::Progress progress();
+  Control control(Deadline deadline);
+
+  [[nodiscard]] double elapsed_ms() const;
+
+ private:
+  void advance(std::int64_t done, std::int64_t total);
+  void watch(const std::stop_token& finished);
+  void draw() const;
+
+  std::string label_;
+  Clock::time_point start_ = Clock::now();
+  std::atomic<double> fraction_ = 0;
+  std::stop_source cancel_;
+  std::jthread watcher_;
+};
+
+}  // namespace warmsolve::cli

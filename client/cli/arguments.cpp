@@ -1,0 +1,201 @@
+#include "client/cli/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <vector>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/problems/problems.hpp"
+#include "proto/error.hpp"
+#include "proto/options.hpp"
+
+namespace warmsolve::cli {
+namespace {
+
+constexpr const char* kSolverGroup = "Solver options";
+constexpr const char* kArraysGroup = "Arrays that are uploaded with the matrix";
+constexpr int kMostRepeats = 10'000'000;
+constexpr double kLongestTimeout = 1e9;
+
+void add_general_flags(CLI::App& app, Arguments& arguments) {
+  app.add_option("--server", arguments.server,
+                 "unix:PATH or HOST:PORT [$WARMSOLVE_SERVER, or else a private daemon]")
+      ->type_name("ADDRESS");
+  app.add_flag("--json")->description("Print one JSON object");
+}
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, Outcome (*run)(const Arguments&), const char* name,
+                      const char* help) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.callback([&arguments, run] { arguments.command = run; });
+  add_general_flags(command, arguments);
+  return command;
+}
+
+void add_timeout(CLI::App& command, Arguments& arguments) {
+  command
+      .add_option_function<double>(
+          "--timeout",
+          [&](double seconds) {
+            if (!(seconds > 0))
+              throw CLI::ValidationError("--timeout", "expected a positive number of seconds");
+            arguments.timeout_seconds = std::min(seconds, kLongestTimeout);
+          },
+          "Give up when the daemon's work has taken this long")
+      ->type_name("SECONDS");
+}
+
+void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSpec& spec) {
+  const std::string flag = "--" + spec.name;
+  if (spec.kind == OptionKind::flag) {
+    command
+        .add_flag_callback(
+            flag, [&] { set_option(arguments.options, spec.name, "true"); }, spec.help)
+        ->group(kSolverGroup);
+    return;
+  }
+  const bool takes_file = spec.name == "nullspace";
+  const auto set = [&arguments, &spec, takes_file](const std::string& text) {
+    if (takes_file && std::ranges::count(spec.choices, text) == 0) {
+      arguments.nullspace = text;
+    } else {
+      set_option(arguments.options, spec.name, text);
+    }
+  };
+  std::string values = spec.kind == OptionKind::real ? "NUMBER" : "N";
+  if (spec.kind == OptionKind::choice)
+    values = fmt::format("{}{}", fmt::join(spec.choices, "|"), takes_file ? "|FILE" : "");
+  const std::string default_text =
+      spec.name == "expected-solves" ? "1 for a file, else " + spec.default_text : spec.default_text;
+  command.add_option_function<std::string>(flag, set, fmt::format("{} [{}]", spec.help, default_text))
+      ->type_name(values)
+      ->group(kSolverGroup);
+}
+
+void add_solver_options(CLI::App& command, Arguments& arguments) {
+  for (const OptionSpec& spec : option_specs()) add_declared_option(command, arguments, spec);
+  // The choices of these two all mean what the daemon always does, so they are checked and not sent.
+  command.add_option("--norm", "The residual that the tolerances apply to: b - Ax")
+      ->check(CLI::IsMember({"true"}).description(""))
+      ->type_name("true")
+      ->group(kSolverGroup);
+  command.add_option("--precision", "The precision of the matrix and vectors; auto is double")
+      ->check(CLI::IsMember({"auto", "double"}).description(""))
+      ->type_name("auto|double")
+      ->group(kSolverGroup);
+
+  command
+      .add_option("--coordinates", arguments.coordinates,
+                  "The mesh nodes' positions, one node a row, for multigrid")
+      ->type_name("FILE")
+      ->group(kArraysGroup);
+  command
+      .add_option("--near-nullspace", arguments.near_nullspace, "Vectors that the matrix maps to nearly zero")
+      ->type_name("FILE")
+      ->group(kArraysGroup);
+}
+
+void set_guess(Arguments& arguments, const std::string& text) {
+  if (text == "previous" || text == "history") {
+    throw CLI::ValidationError("--guess", text + " is not supported yet; give zero or a file");
+  }
+  if (text != "zero") arguments.guess = text;
+}
+
+void set_path(Arguments& arguments, const std::string& text) {
+  for (const v1::Path path : {v1::PATH_AUTO, v1::PATH_SHARED_MEMORY, v1::PATH_STREAM}) {
+    arguments.path = path;
+    if (choice_name(path) == text) return;
+  }
+  throw CLI::ValidationError("--path", "expected auto, shared-memory or stream, not " + in_quotes(text));
+}
+
+void add_solve(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, solve, "solve", "Solve A x = b");
+  command.add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")->required()->type_name("");
+  command
+      .add_option("RHS", arguments.rhs,
+                  "Right-hand sides [the one in the matrix's file, or else A times ones]")
+      ->type_name("");
+  command.add_option("-o,--output", arguments.output, "Write x to a .mtx or .npy file")->type_name("FILE");
+  command
+      .add_option_function<std::string>(
+          "--guess", [&](const std::string& text) { set_guess(arguments, text); }, "Where to start [zero]")
+      ->type_name("zero|FILE");
+  command
+      .add_option_function<std::string>(
+          "--path", [&](const std::string& text) { set_path(arguments, text); }, "How vectors travel [auto]")
+      ->type_name("auto|shared-memory|stream");
+  command.add_option("--repeat", arguments.repeat, "Solve N times, and report median times")
+      ->check(CLI::Range(1, kMostRepeats).description(""))
+      ->type_name("N");
+  add_timeout(command, arguments);
+  add_solver_options(command, arguments);
+}
+
+void add_upload(CLI::App& app, Arguments& arguments) {
+  CLI::App& command = add_command(app, arguments, upload, "upload",
+                                  "Keep a matrix in the daemon as @NAME; solver options become its defaults");
+  command.add_option("FILE", arguments.system, "A matrix file")->required()->type_name("");
+  command.add_option("--name", arguments.name, "Letters, digits, '.', '_' and '-'")
+      ->required()
+      ->type_name("NAME");
+  command.add_flag("--replace", arguments.replace, "Drop the session that has this name");
+  add_timeout(command, arguments);
+  add_solver_options(command, arguments);
+}
+
+void add_generate(CLI::App& app, Arguments& arguments) {
+  std::vector<std::string> kinds;
+  kinds.reserve(problems::kKinds.size());
+  for (const problems::Kind& kind : problems::kKinds) kinds.emplace_back(kind.name);
+  CLI::App& command = add_command(app, arguments, generate, "generate", "Write a model problem");
+  command.add_option("KIND", arguments.problem)->required()->check(CLI::IsMember(kinds))->type_name("");
+  command.add_option("N", arguments.size, "Grid points along each side")->required()->type_name("");
+  command.add_option("-o,--output", arguments.output, "A .mtx or .npz file")->required()->type_name("FILE");
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
+  Arguments arguments;
+  CLI::App app("Solves sparse linear systems in a daemon that keeps them resident.", "warmsolve");
+  app.set_version_flag("--version", "warmsolve " WARMSOLVE_VERSION);
+  app.require_subcommand(0, 1);
+  add_general_flags(app, arguments);
+
+  add_solve(app, arguments);
+  add_upload(app, arguments);
+  add_command(app, arguments, info, "info", "Show a matrix's analysis, preconditioners and memory")
+      .add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")
+      ->required()
+      ->type_name("");
+  add_command(app, arguments, sessions, "sessions", "List the resident systems");
+  add_command(app, arguments, drop, "drop", "Free a resident system")
+      .add_option("SESSION", arguments.system, "@NAME, or a session's id")
+      ->required()
+      ->type_name("");
+  add_command(app, arguments, status, "status", "Show the daemon's devices, memory and load");
+  add_command(app, arguments, stop, "stop", "Let the daemon finish its running requests and exit");
+  add_generate(app, arguments);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    throw Error(ErrorCode::invalid_input, fmt::format("{}; see warmsolve {}--help", error.what(),
+                                                      chosen.empty() ? "" : chosen[0]->get_name() + " "));
+  }
+  if (arguments.command == nullptr) {
+    throw Error(ErrorCode::invalid_input,
+                "name a command, as in: warmsolve solve A.mtx; see warmsolve --help");
+  }
+  return arguments;
+}
+
+}  // namespace warmsolve::cli

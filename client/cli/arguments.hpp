@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "client/cli/outcome.hpp"
+#include "warmsolve/v1/warmsolve.pb.h"
+
+namespace warmsolve::cli {
+
+/// The command line, parsed. A path that is absent was not given.
+struct Arguments {
+  Outcome (*command)(const Arguments&) = nullptr;
+  std::string server;
+  std::optional<double> timeout_seconds;
+
+  std::string system;  ///< A file, or @NAME.
+  std::optional<std::string> coordinates;
+  std::optional<std::string> near_nullspace;
+  std::optional<std::string> nullspace;
+  v1::Options options;
+
+  std::optional<std::string> rhs;
+  std::optional<std::string> guess;
+  std::optional<std::string> output;
+  v1::Path path = v1::PATH_AUTO;
+  std::optional<int> repeat;
+
+  std::string name;
+  bool replace = false;
+
+  std::string problem;
+  std::int64_t size = 0;
+};
+
+/// Throws Error for bad usage. Returns nothing where it has printed the help or the version.
+std::optional<Arguments> parse_arguments(int argc, const char* const* argv);
+
+}  // namespace warmsolve::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/cli/activity.hpp"
+#include "client/cli/arguments.hpp"
+#include "client/client.hpp"
+#include "client/io/read.hpp"
+
+namespace warmsolve::cli {
+
+/// Vectors, and the file that they came from.
+struct VectorFile {
+  std::string path;
+  io::DenseBlock block;
+
+  /// Throws unless each vector has `rows` values. A single row of that length becomes one vector.
+  void fit(std::int64_t rows);
+};
+
+std::optional<VectorFile> read_vectors(const std::optional<std::string>& path);
+
+/// A SYSTEM argument: the name of a session, or a matrix and the arrays that are uploaded with it.
+class SystemArgument {
+ public:
+  /// Reads the files, so that bad input is refused before any daemon is started.
+  explicit SystemArgument(const Arguments& arguments);
+
+  [[nodiscard]] bool is_file() const { return file_.has_value(); }
+
+  /// The right-hand side that came in the matrix's file.
+  std::optional<VectorFile> take_rhs();
+
+  /// The named session, or the automatic one for these contents. Frees the matrix.
+  Session open(const Client& client, const Control& control) &&;
+
+  [[nodiscard]] Session upload(const Client& client, const UploadSettings& settings) const;
+
+ private:
+  template <class Send>
+  Session send(Send send_view) const;
+
+  std::string text_;
+  std::optional<io::SystemFile> file_;
+  std::optional<VectorFile> coordinates_;
+  std::optional<VectorFile> near_nullspace_;
+  std::optional<VectorFile> nullspace_;
+};
+
+/// Starts the private daemon, if that is the one meant and it is not running.
+Client connect(const Arguments& arguments);
+
+}  // namespace warmsolve::cli

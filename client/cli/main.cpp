@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <cstdio>
+#include <new>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "client/cli/arguments.hpp"
+#include "client/cli/layout.hpp"
+#include "client/io/error.hpp"
+#include "proto/error.hpp"
+
+namespace warmsolve::cli {
+namespace {
+
+enum ExitStatus { kDone = 0, kNotConverged = 1, kBadInput = 2, kNoService = 3 };
+
+bool print(std::FILE* stream, const std::string& text) {
+  return std::fputs(text.c_str(), stream) >= 0 && std::fflush(stream) == 0;
+}
+
+void complain(std::string_view message) {
+  print(stderr, "warmsolve: " + printable(message) + "\n");
+}
+
+int run(const Arguments& arguments, bool json) {
+  const Outcome outcome = arguments.command(arguments);
+  if (!print(stdout, json ? as_json(outcome) : as_text(outcome))) {
+    throw io::Error("standard output", "cannot write");
+  }
+  const auto* solved = std::get_if<Solved>(&outcome);
+  if (solved == nullptr || solved->report.converged()) return kDone;
+  complain("not converged: " + solved->report.message());
+  return kNotConverged;
+}
+
+int run(int argc, char** argv) {
+  // Read here, so that it also holds for a command line that does not parse.
+  const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+  const auto fail = [&](const std::string& message, int status) {
+    complain(message);
+    if (json) print(stdout, error_as_json(message));
+    return status;
+  };
+  try {
+    const auto arguments = parse_arguments(argc, argv);
+    return arguments ? run(*arguments, json) : kDone;
+  } catch (const Error& error) {
+    return fail(error.what(), error.exit_status());
+  } catch (const io::Error& error) {
+    return fail(error.what(), kBadInput);
+  } catch (const std::bad_alloc&) {
+    return fail("this process ran out of memory", kNoService);
+  } catch (const std::exception& error) {
+    return fail(error.what(), kNoService);
+  }
+}
+
+}  // namespace
+}  // namespace warmsolve::cli
+
+int main(int argc, char** argv) {
+  return warmsolve::cli::run(argc, argv);
+}

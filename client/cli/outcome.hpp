@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "warmsolve/v1/warmsolve.pb.h"
+
+namespace warmsolve::cli {
+
+/// The command's own milliseconds, which lie outside a report's `total`.
+struct CommandTiming {
+  double read = 0;
+  double connect = 0;  ///< Starting the private daemon included.
+  double find = 0;     ///< Finding the session. An upload counts toward `total` instead.
+  double write = 0;
+};
+
+struct Repeats {
+  int count = 0;
+  v1::Timing first;
+  double least_total = 0;
+  double greatest_total = 0;
+};
+
+struct Solved {
+  v1::SolveReport report;  ///< With repeats: the last solve's, with median times.
+  std::string system;
+  std::int64_t rows = 0;
+  std::optional<double> error_norm;
+  std::optional<Repeats> repeats;
+  std::optional<std::string> output;
+  CommandTiming command_ms;
+};
+
+struct Dropped {
+  std::string session;
+};
+
+struct Stopped {
+  std::string address;
+};
+
+struct Generated {
+  std::int64_t rows = 0;
+  std::int64_t entries = 0;
+  std::vector<std::string> files;  ///< The matrix's first.
+};
+
+/// What a command has to tell.
+using Outcome =
+    std::variant<Solved, v1::SessionInfo, v1::ListReply, v1::StatusReply, Dropped, Stopped, Generated>;
+
+/// For people, in whole lines.
+std::string as_text(const Outcome& outcome);
+
+/// One object on one line.
+std::string as_json(const Outcome& outcome);
+std::string error_as_json(const std::string& message);
+
+}  // namespace warmsolve::cli
