@@ -1,0 +1,21 @@
+#include "solvers/device/budget.hpp"
+
+#include "solvers/text.hpp"
+
+namespace warmsolve::solvers {
+
+void Budget::take(std::int64_t bytes) {
+  std::int64_t used = used_;
+  do {
+    if (bytes > limit_ - used) throw exhausted(bytes);
+  } while (!used_.compare_exchange_weak(used, used + bytes));
+}
+
+Error Budget::exhausted(std::int64_t bytes) const {
+  constexpr double kMebibyte = 1 << 20;
+  return {Fault::out_of_memory,
+          text("out of device memory: ", bytes / kMebibyte, " MiB more is needed, with ", used() / kMebibyte,
+               " MiB in use and a limit of ", limit_ / kMebibyte, " MiB")};
+}
+
+}  // namespace warmsolve::solvers

@@ -1,0 +1,79 @@
+// Hardware, Queue and Loop on the CPU, where each operation is complete when its call returns.
+
+#include <omp.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "solvers/device/kernels.hpp"
+#include "solvers/device/loop.hpp"
+#include "solvers/text.hpp"
+
+namespace warmsolve::solvers::cpu {
+
+struct Hardware::Native {};
+
+Hardware::Hardware(int /*ordinal*/, const DeviceOptions& options)
+    : budget_(std::make_unique<Budget>(
+          options.memory_limit.value_or(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)))) {}
+
+Hardware::~Hardware() = default;
+
+DeviceInfo Hardware::info() const {
+  return {"cpu", text("CPU, ", omp_get_max_threads(), " threads"), budget_->limit(), budget_->used(), 0};
+}
+
+void Hardware::register_host_memory(std::span<std::byte> /*memory*/) {}
+void Hardware::unregister_host_memory(std::span<std::byte> /*memory*/) noexcept {}
+
+struct Queue::Native {
+  alignas(double) std::array<std::byte, kMailboxBytes> mailbox;
+};
+
+Queue::Queue(Hardware& hardware)
+    : hardware_(hardware), native_(std::make_unique<Native>()), mailbox_(native_->mailbox.data()) {}
+
+Queue::~Queue() = default;
+
+void Queue::enter() const noexcept {}
+
+void* Queue::try_allocate(std::size_t bytes) {
+  // Huge pages spare a large array most of its page faults.
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const bool large = bytes >= 2 * kHugePage;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, large ? kHugePage : 64, bytes) != 0) return nullptr;
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);
+  return memory;
+}
+
+void Queue::deallocate(void* memory) noexcept {
+  std::free(memory);
+}
+
+void Queue::copy(void* to, const void* from, std::size_t bytes) {
+  if (bytes > 0) std::memcpy(to, from, bytes);
+}
+
+void Queue::wait() {}
+void Queue::start_clock() {}
+
+std::optional<double> Queue::clock_ms() const {
+  return std::nullopt;
+}
+
+struct Loop::Recording {};
+
+Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
+    : queue_(queue), halt_(halt), body_(std::move(body)) {}
+
+Loop::~Loop() = default;
+
+void Loop::run() {
+  const Gate gate(queue_, halt_);
+  while (*halt_ == 0) body_();
+}
+
+}  // namespace warmsolve::solvers::cpu

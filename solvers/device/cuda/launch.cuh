@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+
+#include "solvers/device/cuda/native.cuh"
+
+namespace warmsolve::solvers::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = ~0U;
+inline constexpr int kLargeBlock = 512;
+
+struct LaunchShape {
+  int blocks;
+  int threads;
+  int shared_bytes = 0;
+};
+
+/// In a recorded loop, lets the next kernel start while this one runs (programmatic dependent launch).
+__device__ inline void allow_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+/// Awaits the previous kernel, and says whether this one is to do its work. Every kernel that can be recorded
+/// calls this before it touches anything that a loop writes.
+__device__ inline bool pass_gate(const int* closed) {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+  return closed == nullptr || *closed == 0;
+}
+
+__device__ inline Count thread_index() {
+  return Count{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+__device__ inline Count thread_count() {
+  return Count{gridDim.x} * blockDim.x;
+}
+
+/// A grid for a kernel that strides over `threads` items: no more blocks than can be resident, and small
+/// ones where that spreads little work over more multiprocessors.
+template <auto kernel>
+LaunchShape resident_grid(const Queue& queue, Count threads) {
+  static const int resident = [] {
+    int blocks = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, kLargeBlock, 0), "sizing a kernel");
+    return blocks;
+  }();
+  const Count processors = queue.native().card.properties.multiProcessorCount;
+  int block = knob("MINBLOCK", 128);
+  while (block < kLargeBlock && threads > processors * block) block *= 2;
+  const Count most = std::min<Count>(processors * std::min<int>(resident, knob("RESIDENT", 4)), kMostBlocks);
+  return {static_cast<int>(std::clamp<Count>(divide_up<Count>(threads, block), 1, most)), block};
+}
+
+template <auto kernel, class... Arguments>
+void launch(Queue& queue, LaunchShape grid, Arguments... arguments) {
+  static const bool can_await = [] {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+    return attributes.ptxVersion >= 90;
+  }();
+  Queue::Native& native = queue.native();
+  cudaLaunchAttribute early_start{};
+  early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early_start.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchConfig_t config{
+      dim3(grid.blocks), dim3(grid.threads), static_cast<std::size_t>(grid.shared_bytes),
+      native.stream,     &early_start,       native.recording && can_await && knob("PDL", 1) ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  ++native.launches;
+}
+
+}  // namespace warmsolve::solvers::cuda

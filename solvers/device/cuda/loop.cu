@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "solvers/device/kernels.hpp"
+#include "solvers/device/loop.hpp"
+
+namespace warmsolve::solvers::cuda {
+namespace {
+
+__global__ void end_turn(const int* halt, cudaGraphConditionalHandle again) {
+  if (!pass_gate(halt)) cudaGraphSetConditional(again, 0);
+}
+
+/// Sends the queue's kernels into a graph for as long as it lives.
+class Capture {
+ public:
+  Capture(Queue::Native& queue, cudaGraph_t graph) : queue_(queue) {
+    check(cudaStreamBeginCaptureToGraph(queue.stream, graph, nullptr, nullptr, 0,
+                                        cudaStreamCaptureModeThreadLocal),
+          "recording a loop");
+    queue_.recording = true;
+  }
+  ~Capture() {
+    queue_.recording = false;
+    cudaStreamEndCapture(queue_.stream, nullptr);
+  }
+
+ private:
+  Queue::Native& queue_;
+};
+
+}  // namespace
+
+struct Loop::Recording {
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+
+  ~Recording() {
+    if (executable != nullptr) cudaGraphExecDestroy(executable);
+    if (graph != nullptr) cudaGraphDestroy(graph);
+  }
+};
+
+Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
+    : queue_(queue), halt_(halt), body_(std::move(body)) {
+  Queue::Native& native = queue.native();
+  if (native.card.step_from_host) return;
+
+  recording_ = std::make_unique<Recording>();
+  check(cudaGraphCreate(&recording_->graph, 0), "recording a loop");
+  cudaGraphNodeParams node{cudaGraphNodeTypeConditional};
+  node.conditional.type = cudaGraphCondTypeWhile;
+  node.conditional.size = 1;
+  check(cudaGraphConditionalHandleCreate(&node.conditional.handle, recording_->graph, 1,
+                                         cudaGraphCondAssignDefault),
+        "recording a loop");
+  cudaGraphNode_t added = nullptr;
+#if CUDART_VERSION >= 13000
+  check(cudaGraphAddNode(&added, recording_->graph, nullptr, nullptr, 0, &node), "recording a loop");
+#else
+  check(cudaGraphAddNode(&added, recording_->graph, nullptr, 0, &node), "recording a loop");
+#endif
+  {
+    // A turn of the WHILE node costs as much as seven gated kernels, so short bodies share one.
+    const Count kKernelsPerTurn = knob("TURN", 40);
+    const Capture capture(native, node.conditional.phGraph_out[0]);
+    const Gate gate(queue, halt);
+    const Count before = native.launches;
+    do {
+      body_();
+    } while (native.launches - before < kKernelsPerTurn);
+    launch<end_turn>(queue, {1, 1}, halt, node.conditional.handle);
+  }
+  check(cudaGraphInstantiate(&recording_->executable, recording_->graph), "recording a loop");
+  check(cudaGraphUpload(recording_->executable, native.stream), "recording a loop");
+}
+
+Loop::~Loop() = default;
+
+void Loop::run() {
+  if (recording_) {
+    check(cudaGraphLaunch(recording_->executable, queue_.native().stream), "starting a loop");
+    return;
+  }
+  while (read(queue_, halt_) == 0) {
+    const Gate gate(queue_, halt_);
+    body_();
+  }
+}
+
+}  // namespace warmsolve::solvers::cuda

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "solvers/device/queue.hpp"
+
+namespace warmsolve::solvers::cuda {
+
+/// Throws Error unless the call succeeded.
+void check(cudaError_t status, const char* action);
+
+/// A reduction's blocks leave their subtotals in slots, which hold kEmptySlot between reductions.
+inline constexpr int kMostBlocks = 1024;
+inline constexpr int kMostTotals = 8;
+inline constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
+
+/// Outlives its queue and serves the next one, because freeing these would wait for the whole card.
+struct Queue::Native {
+  explicit Native(Hardware::Native& card);
+  ~Native();
+
+  Hardware::Native& card;
+  cudaStream_t stream = nullptr;
+  cudaEvent_t started = nullptr;
+  cudaEvent_t waited = nullptr;
+  void* mailbox = nullptr;
+  std::uint64_t* slots = nullptr;
+  bool recording = false;
+  Count launches = 0;
+};
+
+struct Hardware::Native {
+  int ordinal = 0;
+  cudaDeviceProp properties{};
+  double peak_bandwidth = 0;
+  bool step_from_host = false;
+  cudaMemPool_t pool = nullptr;
+
+  std::mutex mutex;  ///< Guards spare_queues.
+  std::vector<std::unique_ptr<Queue::Native>> spare_queues;
+};
+
+}  // namespace warmsolve::solvers::cuda

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "solvers/device/buffer.hpp"
+#include "solvers/device/cuda/launch.cuh"
+
+namespace warmsolve::solvers::cuda {
+
+/// Part of a warp, or a whole block, working on one item. Every lane must reach each sync, combine and sort.
+struct Team {
+  int lane;
+  int size;
+  unsigned mask;
+  Index* scratch;  ///< The team's own, and undefined when an item starts.
+
+  /// Makes each lane's writes visible to the others.
+  __device__ void sync() const {
+    if (size > kWarp) {
+      __syncthreads();
+    } else {
+      __syncwarp(mask);
+    }
+  }
+
+  /// Gives every lane the combination of all lanes' values. For teams of at most 32.
+  template <class Op, class T>
+  __device__ T combine(T value) const {
+    for (int distance = size / 2; distance > 0; distance /= 2) {
+      value = Op::combine(value, __shfl_xor_sync(mask, value, distance));
+    }
+    return value;
+  }
+
+  /// Atomic within the team. Each returns the value before.
+  __device__ static Index exchange_if(Index* word, Index expected, Index desired) {
+    return atomicCAS(word, expected, desired);
+  }
+  __device__ static Index increment(Index* word) { return atomicAdd(word, 1); }
+  __device__ static Index peek(const Index* word) { return *static_cast<const volatile Index*>(word); }
+
+  /// A bitonic network whose comparisons all point one way, so that it serves any n.
+  __device__ void sort(Index* values, Index n) const {
+    for (Index run = 2; run / 2 < n; run *= 2) {
+      for (Index distance = run / 2; distance > 0; distance /= 2) {
+        const Index partner = distance == run / 2 ? run - 1 : distance;
+        for (Index pair = lane;; pair += size) {
+          const Index low = 2 * pair - (pair & (distance - 1));
+          const Index high = low ^ partner;
+          if (low >= n) break;
+          if (high >= n || values[low] <= values[high]) continue;
+          const Index larger = values[low];
+          values[low] = values[high];
+          values[high] = larger;
+        }
+        sync();
+      }
+    }
+  }
+};
+
+template <class Body>
+__global__ void __launch_bounds__(1024)
+    team_kernel(Count n, TeamShape shape, Index* global_scratch, Body body) {
+  extern __shared__ Index shared_scratch[];
+  const int shift = __ffs(shape.lanes) - 1;
+  const int lane = threadIdx.x & (shape.lanes - 1);
+  const Count first = thread_index() >> shift;
+  const unsigned mask =
+      shape.lanes >= kWarp ? kAllLanes : ((1U << shape.lanes) - 1) << (threadIdx.x % kWarp - lane);
+  const Team team{lane, shape.lanes, mask,
+                  global_scratch != nullptr ? global_scratch + first * shape.scratch
+                                            : shared_scratch + (threadIdx.x >> shift) * shape.scratch};
+  for (Count i = first; i < n; i += thread_count() >> shift) {
+    body(i, team);
+    if (shape.scratch > 0) team.sync();
+  }
+}
+
+/// Scratch lies in shared memory where it fits. Otherwise it is global, and few teams run at once.
+template <class Body>
+void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
+  constexpr Count kSharedWords = (48 << 10) / sizeof(Index);
+  constexpr Count kGlobalWords = (64 << 20) / sizeof(Index);
+  int threads = shape.lanes > kWarp ? shape.lanes : 128;
+  while (threads > std::max(kWarp, shape.lanes) && threads / shape.lanes * shape.scratch > kSharedWords)
+    threads /= 2;
+  const Count teams_per_block = threads / shape.lanes;
+  const Count words_per_block = teams_per_block * shape.scratch;
+  const bool shared = words_per_block <= kSharedWords;
+  const Count most_blocks =
+      shared ? 8 * queue.width() / threads : std::max<Count>(kGlobalWords / words_per_block, 1);
+  const Count blocks = std::clamp<Count>(divide_up(n, teams_per_block), 1, most_blocks);
+  const Buffer<Index> global_scratch(queue, shared ? 0 : blocks * words_per_block);
+  const LaunchShape grid{static_cast<int>(blocks), threads,
+                         shared ? static_cast<int>(words_per_block * sizeof(Index)) : 0};
+  launch<team_kernel<Body>>(queue, grid, n, shape, global_scratch.data(), body);
+}
+
+}  // namespace warmsolve::solvers::cuda

@@ -1,0 +1,150 @@
+#pragma once
+
+// The vocabulary that algorithms are written in. Each device supplies:
+//
+//   for_each(queue, n, body)                  body(i) for each i < n, in any order
+//   reduce<Totals>(queue, n, body, finish)    the same, where body(i) returns Totals; then finish(total)
+//   once,
+//                                             on the device. The order of the additions is fixed.
+//   for_each_team(queue, n, shape, body)      body(i, team), where a Team's lanes share the item's work
+//   exclusive_scan(queue, values, n)          in place
+//   sort_pairs(queue, keys, values, bits)     stable, by the keys' low bits
+//   atomic_min, atomic_load, atomic_store     on integers only, so that results stay repeatable
+//
+// Bodies are WS_KERNEL lambdas that capture pointers and numbers by value. The first two can be recorded.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "solvers/device/buffer.hpp"
+#include "solvers/device/totals.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+struct TeamShape {
+  int lanes = 1;      ///< A power of two up to 1024. Only a wish: the CPU's teams have one lane.
+  Count scratch = 0;  ///< The number of Index words in Team::scratch.
+};
+
+}  // namespace warmsolve::solvers::WS_DEVICE
+
+#ifdef __CUDACC__
+#include "solvers/device/cuda/kernels.cuh"
+#include "solvers/device/cuda/team.cuh"
+#else
+#include "solvers/device/cpu/kernels.hpp"
+#endif
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+void exclusive_scan(Queue& queue, Index* values, Count n);
+
+/// Key is std::uint32_t or std::uint64_t.
+template <class Key>
+void sort_pairs(Queue& queue, Buffer<Key>& keys, Buffer<Index>& values, int bits);
+
+/// The number of bits that values below `limit` need.
+inline int bits_below(Count limit) {
+  return std::max(
+      1, static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max<Count>(limit, 1) - 1))));
+}
+
+/// The lanes for a team that shares about `work` steps.
+inline int lanes_for(double work, int most = 32) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<double>(work, 1, most))));
+}
+
+template <class Body>
+void once(Queue& queue, Body body) {
+  for_each(queue, 1, [=] WS_KERNEL(Count) { body(); });
+}
+
+/// Waits for a value in device memory.
+template <class T>
+T read(Queue& queue, const T* value) {
+  once(queue, [=, mailbox = queue.mailbox<T>()] WS_KERNEL() { *mailbox = *value; });
+  return queue.collect<T>();
+}
+
+/// A reduction that the host waits for.
+template <class T, class Body>
+T total(Queue& queue, Count n, Body body) {
+  reduce<T>(queue, n, body, [mailbox = queue.mailbox<T>()] WS_KERNEL(const T& result) { *mailbox = result; });
+  return queue.collect<T>();
+}
+
+template <class Body>
+double sum(Queue& queue, Count n, Body body) {
+  return total<Sums<1>>(queue, n,
+                        [=] WS_KERNEL(Count i) { return Sums<1>{static_cast<double>(body(i))}; })[0];
+}
+
+template <class Predicate>
+std::optional<Count> find_first(Queue& queue, Count n, Predicate holds) {
+  using Least = Totals<1, Smallest>;
+  const double first = total<Least>(
+      queue, n, [=] WS_KERNEL(Count i) { return Least{static_cast<double>(holds(i) ? i : n)}; })[0];
+  return first < static_cast<double>(n) ? std::optional(static_cast<Count>(first)) : std::nullopt;
+}
+
+template <class T>
+double norm(Queue& queue, const T* x, Count n) {
+  return root(total<Squares>(queue, n, [=] WS_KERNEL(Count i) { return square(x[i]); }));
+}
+
+/// The array of body(0) ... body(n - 1).
+template <class T, class Body>
+Buffer<T> tabulate(Queue& queue, Count n, Body body) {
+  Buffer<T> values(queue, n);
+  for_each(queue, n, [=, values = values.data()] WS_KERNEL(Count i) { values[i] = static_cast<T>(body(i)); });
+  return values;
+}
+
+template <class T>
+Buffer<T> filled(Queue& queue, Count n, T value) {
+  return tabulate<T>(queue, n, [=] WS_KERNEL(Count) { return value; });
+}
+
+/// The n + 1 running totals of size(0) ... size(n - 1), which must fit an Index.
+template <class Size>
+Buffer<Index> offsets_of(Queue& queue, Count n, Size size) {
+  auto offsets = tabulate<Index>(queue, n + 1, [=] WS_KERNEL(Count i) { return i < n ? Index(size(i)) : 0; });
+  exclusive_scan(queue, offsets.data(), n + 1);
+  return offsets;
+}
+
+template <class T>
+T last(Queue& queue, const Buffer<T>& values) {
+  return read(queue, values.data() + values.size() - 1);
+}
+
+/// The first place in [begin, end) whose value is not below `key`.
+template <class T, class Key>
+WS_KERNEL Index lower_bound(const T* sorted, Index begin, Index end, Key key) {
+  while (begin < end) {
+    const Index middle = begin + (end - begin) / 2;
+    if (static_cast<Key>(sorted[middle]) < key) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
+/// A pseudo-random permutation of the numbers below 2^30.
+WS_KERNEL inline std::uint32_t scramble(std::uint32_t value) {
+  constexpr std::uint32_t kMask = (1U << 30) - 1;
+  value = ((value ^ (value >> 15)) * 0x2c1b3c6dU + 0x1234567U) & kMask;
+  value = ((value ^ (value >> 13)) * 0x297a2d39U) & kMask;
+  return value ^ (value >> 16);
+}
+
+/// Repeatable noise in [-1, 1).
+WS_KERNEL inline double noise(Index i) {
+  return scramble(i) * 0x1p-29 - 1;
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <optional>
+
+#include "solvers/device/hardware.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+/// An ordered stream of work on one device, and the account of the memory that it holds. Work may still be
+/// running when a call returns, until wait(). One thread at a time may use it.
+class Queue {
+ public:
+  struct Native;
+  static constexpr std::size_t kMailboxBytes = 512;
+
+  explicit Queue(Hardware& hardware);
+  ~Queue();
+
+  /// Binds the calling thread to this queue's device. Call it first on each thread.
+  void enter() const noexcept;
+
+  [[nodiscard]] void* allocate(std::size_t bytes) {
+    hardware_.budget().take(static_cast<Count>(bytes));
+    void* memory = try_allocate(bytes);
+    if (memory == nullptr) {
+      hardware_.budget().give_back(static_cast<Count>(bytes));
+      throw hardware_.budget().exhausted(static_cast<Count>(bytes));
+    }
+    bytes_ += static_cast<Count>(bytes);
+    if (bytes_ > peak_bytes_) peak_bytes_ = bytes_;
+    return memory;
+  }
+
+  void release(void* memory, std::size_t bytes) noexcept {
+    deallocate(memory);
+    hardware_.budget().give_back(static_cast<Count>(bytes));
+    bytes_ -= static_cast<Count>(bytes);
+  }
+
+  [[nodiscard]] Count bytes() const { return bytes_; }
+  [[nodiscard]] Count peak_bytes() const { return peak_bytes_; }
+
+  /// Either side may be host or device memory.
+  void copy(void* to, const void* from, std::size_t bytes);
+  void wait();
+
+  /// Where the device has an event clock, clock_ms() is the time from start_clock() to the latest wait().
+  void start_clock();
+  [[nodiscard]] std::optional<double> clock_ms() const;
+
+  /// Host memory that kernels can write: how a few scalars come back without a copy.
+  template <class T>
+  [[nodiscard]] T* mailbox() const {
+    static_assert(sizeof(T) <= kMailboxBytes);
+    return static_cast<T*>(mailbox_);
+  }
+
+  /// Waits, then reads the mailbox.
+  template <class T>
+  [[nodiscard]] T collect() {
+    wait();
+    return *mailbox<T>();
+  }
+
+  /// The number of threads that it takes to fill the device.
+  [[nodiscard]] Count width() const { return width_; }
+  [[nodiscard]] const int* gate() const { return gate_; }
+  [[nodiscard]] Native& native() const { return *native_; }
+
+ private:
+  friend class Gate;
+
+  void* try_allocate(std::size_t bytes);
+  void deallocate(void* memory) noexcept;
+
+  Hardware& hardware_;
+  std::unique_ptr<Native> native_;
+  void* mailbox_ = nullptr;
+  const int* gate_ = nullptr;
+  Count width_ = 1;
+  Count bytes_ = 0;
+  Count peak_bytes_ = 0;
+};
+
+/// Kernels that are queued while a Gate lives do nothing if the device's `*closed` is set when they start.
+class Gate {
+ public:
+  Gate(Queue& queue, const int* closed) : queue_(queue) { queue_.gate_ = closed; }
+  ~Gate() { queue_.gate_ = nullptr; }
+  Gate(const Gate&) = delete;
+  Gate& operator=(const Gate&) = delete;
+
+ private:
+  Queue& queue_;
+};
+
+}  // namespace warmsolve::solvers::WS_DEVICE

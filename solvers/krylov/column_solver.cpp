@@ -1,0 +1,265 @@
+#include "solvers/krylov/column_solver.hpp"
+
+#include <cmath>
+#include <iomanip>
+#include <limits>
+
+#include "solvers/matrix/product.hpp"
+#include "solvers/stopwatch.hpp"
+#include "solvers/text.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+constexpr double kEpsilon = std::numeric_limits<Scalar>::epsilon();
+constexpr double kDefaultRtol = 1e-8;
+/// One run of the loop takes about this long, which bounds the wait for a cancellation.
+constexpr double kBurstMs = 10;
+
+/// What comes back from the device after a run of the loop.
+struct Snapshot {
+  Squares residual;
+  Progress progress;
+};
+
+struct Residual {
+  double norm = 0;
+  double reducible = 0;  ///< The norm of the part that iterating can remove.
+  double lost = 0;       ///< The norm of the part in the null space.
+};
+
+/// Public throughout, because nvcc allows kernels in public functions only.
+struct ColumnSolver : ColumnTask {
+  Index n = matrix.rows();
+  bool x_is_zero = true;  ///< While it is, x is not read and b stands for the residual.
+  double b_norm = 0;
+  double relative_target = 0;
+  double target = 0;
+  Residual best{};  ///< That of x.
+  ColumnReport report{};
+
+  double checked_norm(const Scalar* vector, const char* name) {
+    const double size = norm(queue, vector, n);
+    if (std::isfinite(size)) return size;
+    const auto row = find_first(queue, n, [=] WS_KERNEL(Index i) { return !std::isfinite(vector[i]); });
+    if (!row) throw Error(Fault::invalid_input, text("the norm of ", name, " overflows in column ", column));
+    throw Error(Fault::invalid_input, text(name, " holds ", read(queue, vector + *row), " in row ", *row,
+                                           ", column ", column, " (counting from 0)"));
+  }
+
+  /// Queues residual = b - Ax, and leaves its squares in the mailbox.
+  void queue_residual(const Scalar* x) {
+    multiply<Squares>(
+        queue, matrix.packed, x,
+        [b = vectors.b.data(), r = vectors.residual.data()] WS_KERNEL(Index i, Scalar product) {
+          const Scalar difference = b[i] - product;
+          r[i] = difference;
+          return square(difference);
+        },
+        [mailbox = queue.mailbox<Snapshot>()] WS_KERNEL(const Squares& squares) {
+          mailbox->residual = squares;
+        });
+  }
+
+  /// Leaves only the reducible part in `residual`, whose norm is given.
+  Residual split_residual(double residual_norm) {
+    const bool has_fixed = matrix.analysis.info.fixed_rows > 0;
+    if (!has_fixed && nullspace == nullptr) return {residual_norm, residual_norm};
+    Scalar* r = vectors.residual.data();
+    const double lost = nullspace != nullptr ? nullspace->remove_from(r) : 0;
+    const auto squares =
+        total<Squares>(queue, n, [=, fixed = matrix.analysis.fixed.data()] WS_KERNEL(Index i) {
+          if (fixed[i]) r[i] = 0;
+          return square(r[i]);
+        });
+    return {residual_norm, root(squares), lost};
+  }
+
+  Residual measure(Scalar* x) {
+    if (nullspace != nullptr) nullspace->remove_from(x);
+    queue_residual(x);
+    return split_residual(root(queue.collect<Snapshot>().residual));
+  }
+
+  void write_zero_x() {
+    for_each(queue, n, [x = vectors.x.data()] WS_KERNEL(Index i) { x[i] = 0; });
+    x_is_zero = false;
+  }
+
+  void set_fixed_unknowns() {
+    for_each(queue, n,
+             [x = vectors.x.data(), b = vectors.b.data(), fixed = matrix.analysis.fixed.data(),
+              diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) {
+               if (fixed[i]) x[i] = b[i] / diagonal[i];
+             });
+  }
+
+  /// Sets the target, and makes x a starting point whose residual is `best`.
+  void begin() {
+    best = {b_norm, b_norm};
+    if (has_guess) best = measure(vectors.x.data());
+    if (!std::isfinite(best.norm)) throw Error(Fault::invalid_input, "A times the guess overflows");
+    relative_target =
+        options.rtol.value_or(kDefaultRtol) * (options.relative_to == RelativeTo::rhs ? b_norm : best.norm);
+    target = std::max(relative_target, options.atol.value_or(0));
+    if (options.keep_history) report.history.push_back(best.norm);
+    const bool needs_start = matrix.analysis.info.fixed_rows > 0 || (nullspace != nullptr && !has_guess);
+    if (best.norm <= target || !needs_start) return;
+    if (x_is_zero) write_zero_x();
+    set_fixed_unknowns();
+    best = measure(vectors.x.data());
+    if (!std::isfinite(best.norm)) throw Error(Fault::invalid_input, "the solution overflows in a fixed row");
+  }
+
+  [[nodiscard]] int next_burst() const {
+    return static_cast<int>(std::min<Count>(plan.burst, options.max_iterations - report.iterations));
+  }
+
+  void record_burst(int steps, double ms, double scale) {
+    report.iterations += steps;
+    if (steps == 0) return;
+    plan.burst = static_cast<int>(std::clamp<double>(steps * kBurstMs / ms, 1, ColumnVectors::kLongestBurst));
+    if (!options.keep_history) return;
+    for (const double squared : to_host(queue, vectors.history.data(), steps)) {
+      if (std::isfinite(squared)) report.history.push_back(std::sqrt(squared) / scale);
+    }
+    from_device.count += 1;
+    from_device.bytes += steps * static_cast<Count>(sizeof(double));
+  }
+
+  /// Iterates until the recurrence's residual is `aim`, and leaves the outcome in `candidate`.
+  std::pair<Outcome, Residual> run_round(double aim) {
+    const double scale = std::ldexp(1.0, -std::clamp(std::ilogb(best.reducible), -1000, 1000));
+    const double scaled_aim = std::max(aim, kEpsilon * best.reducible) * scale;
+    Method& method = *plan.method;
+    Progress* progress = method.progress();
+    const Scalar* base = x_is_zero ? nullptr : vectors.x.data();
+    Scalar* candidate = vectors.candidate.data();
+    method.start(x_is_zero ? vectors.b.data() : vectors.residual.data(), scale,
+                 {0, 1, Outcome::running, 0, next_burst(), scaled_aim * scaled_aim,
+                  options.keep_history ? vectors.history.data() : nullptr});
+    while (true) {
+      const Stopwatch burst;
+      plan.loop->run();
+      {
+        // The check is queued behind the loop, so a solve that ends in this run waits for the device once.
+        const Gate gate(queue, &progress->paused);
+        method.correct(base, scale, candidate);
+        if (nullspace == nullptr) queue_residual(candidate);
+      }
+      once(queue, [=, mailbox = queue.mailbox<Snapshot>()] WS_KERNEL() { mailbox->progress = *progress; });
+      const auto seen = queue.collect<Snapshot>();
+      record_burst(seen.progress.steps, burst.ms(), scale);
+      if (seen.progress.paused == 0) {
+        return {seen.progress.outcome,
+                nullspace == nullptr ? split_residual(root(seen.residual)) : measure(candidate)};
+      }
+      if (next_burst() == 0 || stop.stop_requested()) {
+        method.correct(base, scale, candidate);
+        return {Outcome::running, measure(candidate)};
+      }
+      once(queue, [=, steps = next_burst()] WS_KERNEL() {
+        progress->halt = 0;
+        progress->steps = 0;
+        progress->most_steps = steps;
+      });
+    }
+  }
+
+  [[nodiscard]] bool inconsistent() const { return best.lost > std::max(target, 100 * kEpsilon * b_norm); }
+
+  StopReason iterate() {
+    bool stalled = false;
+    Outcome outcome = Outcome::running;
+    for (bool first = true;; first = false) {
+      if (best.norm <= target) return best.norm <= relative_target ? StopReason::rtol : StopReason::atol;
+      if (outcome == Outcome::indefinite) return StopReason::indefinite;
+      if (outcome == Outcome::breakdown) return StopReason::breakdown;
+      if (inconsistent() && (stalled || best.reducible <= target)) return StopReason::inconsistent;
+      if (stalled || best.reducible == 0) return StopReason::stagnation;
+      if (stop.stop_requested()) return StopReason::cancelled;
+      if (report.iterations >= options.max_iterations) return StopReason::max_iterations;
+
+      // ‖r‖² = reducible² + lost². A later round aims lower, to leave room for rounding.
+      const double room =
+          best.lost < target ? target * std::sqrt(1 - std::pow(best.lost / target, 2)) : target;
+      Residual reached;
+      std::tie(outcome, reached) = run_round(first ? room : room / 4);
+      if (!std::isfinite(reached.norm)) return StopReason::breakdown;
+      stalled = outcome == Outcome::ended_on_target && reached.reducible > best.reducible / 2;
+      // An interrupted first round keeps its iterate, whose error has fallen even if its residual has not.
+      if (reached.reducible < best.reducible || (first && outcome == Outcome::running)) {
+        vectors.x.swap(vectors.candidate);
+        x_is_zero = false;
+        best = reached;
+      }
+    }
+  }
+
+  /// Judges a solve that stagnated.
+  void judge_floor() {
+    const double backward_error =
+        best.norm / (product_norm(queue, matrix.csr, vectors.x.data(), Terms::sizes) + b_norm);
+    if (!options.rtol && !options.atol && backward_error <= 8 * kEpsilon && report.relative_residual < 1e-6) {
+      report.reason = StopReason::precision;
+      return;
+    }
+    report.message = text(
+        std::setprecision(2), "the relative residual stopped falling at ", report.relative_residual,
+        ", with a backward error of ", backward_error,
+        backward_error <= 8 * kEpsilon ? ": the tolerance is below what double precision allows here" : "");
+  }
+
+  void explain() {
+    switch (report.reason) {
+      case StopReason::stagnation:
+        judge_floor();
+        break;
+      case StopReason::max_iterations:
+        report.message = text("the limit of ", options.max_iterations, " iterations was reached");
+        break;
+      case StopReason::indefinite:
+        report.message = "the matrix is not definite, and cg needs it to be positive or negative definite";
+        break;
+      case StopReason::breakdown:
+        report.message =
+            "the recurrence divided by zero or overflowed: the matrix may be singular or indefinite";
+        break;
+      case StopReason::inconsistent:
+        report.message =
+            text(std::setprecision(2), "the matrix is singular and b is inconsistent: ", best.lost / b_norm,
+                 " of its norm lies in the null space. x is the least-squares solution");
+        break;
+      case StopReason::cancelled:
+        report.message = "the solve was cancelled";
+        break;
+      default:
+        break;
+    }
+  }
+
+  ColumnReport solve() {
+    b_norm = checked_norm(vectors.b.data(), "the right-hand side");
+    if (has_guess) checked_norm(vectors.x.data(), "the guess");
+    if (b_norm == 0) has_guess = false;
+    x_is_zero = !has_guess;
+    begin();
+    report.reason = iterate();
+    if (x_is_zero) {
+      write_zero_x();
+      queue.wait();
+    }
+    report.residual_norm = best.norm;
+    report.relative_residual = b_norm == 0 ? 0 : best.norm / b_norm;
+    explain();
+    return std::move(report);
+  }
+};
+
+}  // namespace
+
+ColumnReport solve_column(const ColumnTask& task) {
+  return ColumnSolver{task}.solve();
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <stop_token>
+
+#include "solvers/krylov/plan.hpp"
+#include "solvers/matrix/nullspace.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+/// The vectors of one column's solve. They stay allocated between solves.
+struct ColumnVectors {
+  static constexpr int kLongestBurst = 4096;
+
+  ColumnVectors(Queue& queue, Index n)
+      : b(queue, n), x(queue, n), candidate(queue, n), residual(queue, n), history(queue, kLongestBurst) {}
+
+  Buffer<Scalar> b;
+  Buffer<Scalar> x;
+  Buffer<Scalar> candidate;
+  Buffer<Scalar> residual;
+  Buffer<double> history;
+};
+
+struct ColumnTask {
+  Queue& queue;
+  const Operator& matrix;
+  Nullspace* nullspace;
+  Plan& plan;
+  const SolveOptions& options;
+  const std::stop_token& stop;
+  ColumnVectors& vectors;  ///< Brings b, and the guess in x; takes the solution away in x.
+  bool has_guess;
+  Count column;         ///< For messages.
+  Copies& from_device;  ///< Gains the copies that a history takes.
+};
+
+/// Solves in rounds. Each runs the method on the true residual b - Ax, scaled to a norm near 1, and then
+/// recomputes that residual: only it decides convergence, and a recurrence that drifted gets another round.
+/// Throws Error, giving the place, if b or the guess is not finite.
+ColumnReport solve_column(const ColumnTask& task);
+
+}  // namespace warmsolve::solvers::WS_DEVICE

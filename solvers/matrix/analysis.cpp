@@ -1,0 +1,114 @@
+#include "solvers/matrix/analysis.hpp"
+
+#include <cmath>
+#include <iomanip>
+
+#include "solvers/text.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+Precision exact_precision(Queue& queue, const Csr& matrix) {
+  const auto inexact =
+      total<Maxima<2>>(queue, matrix.entries(), [values = matrix.values.data()] WS_KERNEL(Index e) {
+        const Scalar value = values[e];
+        const bool half = std::abs(value) <= Half::kLargest && static_cast<float>(Half(value)) == value;
+        return Maxima<2>{half ? 0.0 : 1.0, static_cast<float>(value) == value ? 0.0 : 1.0};
+      });
+  if (inexact[1] > 0) return Precision::full;
+  return inexact[0] > 0 ? Precision::single : Precision::half;
+}
+
+void analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis) {
+  const CsrView a = matrix.view();
+  analysis.diagonal = Buffer<Scalar>(queue, a.rows);
+  analysis.fixed = Buffer<std::uint8_t>(queue, a.rows);
+  const Buffer<double> off_diagonal(queue, a.rows);
+  Scalar* diagonal = analysis.diagonal.data();
+  std::uint8_t* fixed = analysis.fixed.data();
+  double* others = off_diagonal.data();
+  for_each_team(queue, a.rows, matrix.row_team(), [=] WS_KERNEL(Index i, const Team& team) {
+    Scalar own = 0;
+    double rest = 0;
+    for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+      if (a.indices[e] == i) {
+        own = a.values[e];
+      } else {
+        rest += std::abs(a.values[e]);
+      }
+    }
+    own = team.combine<Add>(own);
+    rest = team.combine<Add>(rest);
+    if (team.lane != 0) return;
+    diagonal[i] = own;
+    others[i] = rest;
+    fixed[i] = own != 0 && rest == 0;
+  });
+
+  const auto counts = total<Sums<4>>(queue, a.rows, [=] WS_KERNEL(Index i) {
+    if (fixed[i]) return Sums<4>{1, 0, 0, 0};
+    return Sums<4>{0, diagonal[i] == 0 ? 1.0 : 0.0, diagonal[i] > 0 ? 1.0 : 0.0, diagonal[i] < 0 ? 1.0 : 0.0};
+  });
+  const auto extremes = total<Maxima<2>>(queue, a.rows, [=] WS_KERNEL(Index i) {
+    return Maxima<2>{static_cast<double>(a.length(i)),
+                     others[i] == 0 ? 0 : others[i] / std::abs(diagonal[i])};
+  });
+  MatrixInfo& info = analysis.info;
+  info.fixed_rows = static_cast<Count>(counts[0]);
+  info.zero_diagonals = static_cast<Count>(counts[1]);
+  info.diagonal_sign = DiagonalSign::positive;
+  if (counts[3] > 0) info.diagonal_sign = counts[2] > 0 ? DiagonalSign::mixed : DiagonalSign::negative;
+  info.longest_row = static_cast<Count>(extremes[0]);
+  analysis.dominance = extremes[1];
+}
+
+/// Describes the first entry that differs from its mirror image by more than rounding, if there is one.
+std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& analysis) {
+  // Values that all fit single precision were probably assembled in it.
+  const double tolerance = analysis.exact_precision == Precision::full ? 1e-10 : 1e-6;
+  const CsrView a = matrix.view();
+  const Index none = matrix.entries();
+  const auto first = filled<Index>(queue, 1, none);
+  for_each_team(
+      queue, a.rows, {lanes_for(matrix.mean_length() / 2)},
+      [=, first = first.data(), diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(
+          Index i, const Team& team) {
+        if (fixed[i]) return;
+        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+          const Index j = a.indices[e];
+          if (j == i || fixed[j]) continue;
+          const Index mirror = a.find(j, i);
+          const double gap = std::abs(a.values[e] - (mirror < 0 ? 0 : a.values[mirror]));
+          if (gap <= tolerance * std::abs(a.values[e])) continue;
+          if (gap <= tolerance * std::sqrt(std::abs(diagonal[i])) * std::sqrt(std::abs(diagonal[j])))
+            continue;
+          if (e < atomic_load(first)) atomic_min(first, e);
+        }
+      });
+  const Index entry = last(queue, first);
+  if (entry == none) return {};
+  const auto pair = total<Sums<4>>(queue, 1, [=] WS_KERNEL(Count) {
+    const Index i = a.row_of(entry);
+    const Index j = a.indices[entry];
+    const Index mirror = a.find(j, i);
+    return Sums<4>{static_cast<double>(i), static_cast<double>(j), a.values[entry],
+                   mirror < 0 ? 0 : a.values[mirror]};
+  });
+  return text(std::setprecision(12), "A(", pair[0], ", ", pair[1], ") is ", pair[2], " but A(", pair[1], ", ",
+              pair[0], ") is ", pair[3], ", counting from 0");
+}
+
+}  // namespace
+
+Analysis analyse(Queue& queue, const Csr& matrix) {
+  Analysis analysis{{matrix.rows, matrix.columns, matrix.entries()}};
+  analysis.exact_precision = exact_precision(queue, matrix);
+  analyse_rows(queue, matrix, analysis);
+  if (matrix.rows == matrix.columns) {
+    analysis.asymmetry = find_asymmetry(queue, matrix, analysis);
+    analysis.info.symmetric = analysis.asymmetry.empty();
+  }
+  return analysis;
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "solvers/matrix/csr.hpp"
+#include "solvers/matrix/packed.hpp"
+#include "solvers/report.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+/// What is learnt from a matrix once, at upload.
+///
+/// A fixed row holds only its diagonal entry, so its unknown is known at once. Solves set those unknowns
+/// first and keep them out of the iteration; symmetry and sign are therefore judged on the rest.
+struct Analysis {
+  MatrixInfo info;
+  Buffer<Scalar> diagonal;
+  Buffer<std::uint8_t> fixed;
+  Precision exact_precision = Precision::full;  ///< The narrowest that holds every value exactly.
+  double dominance = 0;                         ///< The largest of the rows' sum of |a_ij| / |a_ii|, j ≠ i.
+  std::string asymmetry;                        ///< For users: a pair of entries that differ.
+
+  /// -1 if the matrix can only be negative definite, else 1.
+  [[nodiscard]] double sign() const { return info.diagonal_sign == DiagonalSign::negative ? -1 : 1; }
+};
+
+Analysis analyse(Queue& queue, const Csr& matrix);
+
+}  // namespace warmsolve::solvers::WS_DEVICE

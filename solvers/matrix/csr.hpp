@@ -1,0 +1,69 @@
+#pragma once
+
+#include "solvers/device/kernels.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+/// What kernels capture of a Csr.
+struct CsrView {
+  Index rows;
+  int height;
+  int width;
+  const Index* offsets;
+  const Index* indices;
+  Scalar* values;
+
+  [[nodiscard]] WS_KERNEL Index begin(Index row) const { return offsets[row]; }
+  [[nodiscard]] WS_KERNEL Index end(Index row) const { return offsets[row + 1]; }
+  [[nodiscard]] WS_KERNEL Index length(Index row) const { return end(row) - begin(row); }
+  [[nodiscard]] WS_KERNEL Scalar* block(Index entry) const {
+    return values + Count{entry} * (height * width);
+  }
+
+  /// The entry at (row, column), or -1.
+  [[nodiscard]] WS_KERNEL Index find(Index row, Index column) const {
+    const Index entry = lower_bound(indices, begin(row), end(row), column);
+    return entry < end(row) && indices[entry] == column ? entry : -1;
+  }
+  [[nodiscard]] WS_KERNEL Index row_of(Index entry) const {
+    return lower_bound(offsets, 0, rows, entry + 1) - 1;
+  }
+};
+
+/// Compressed rows with ascending, distinct columns. An entry is a dense, row-major block of height x width
+/// values, 1 x 1 in an ordinary matrix; `rows` and `columns` count blocks.
+struct Csr {
+  Index rows = 0;
+  Index columns = 0;
+  int height = 1;
+  int width = 1;
+  Buffer<Index> offsets;
+  Buffer<Index> indices;
+  Buffer<Scalar> values;
+
+  [[nodiscard]] Index entries() const { return static_cast<Index>(indices.size()); }
+  [[nodiscard]] Index scalar_rows() const { return rows * height; }
+  [[nodiscard]] double mean_length() const { return static_cast<double>(entries()) / rows; }
+  [[nodiscard]] CsrView view() const {
+    return {rows, height, width, offsets.data(), indices.data(), values.data()};
+  }
+
+  /// A team that suits one pass over a row.
+  [[nodiscard]] TeamShape row_team() const { return {lanes_for(mean_length() / 4)}; }
+};
+
+enum class Terms { signed_values, sizes };
+
+/// ‖A x‖, or ‖|A||x|‖: the scale of its rounding error. For ordinary matrices, and not tuned.
+inline double product_norm(Queue& queue, const Csr& matrix, const Scalar* x, Terms terms) {
+  return root(total<Squares>(queue, matrix.rows, [=, a = matrix.view()] WS_KERNEL(Index i) {
+    Scalar product = 0;
+    for (Index e = a.begin(i); e < a.end(i); ++e) {
+      const Scalar term = a.values[e] * x[a.indices[e]];
+      product += terms == Terms::sizes ? std::abs(term) : term;
+    }
+    return square(product);
+  }));
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

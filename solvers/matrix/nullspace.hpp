@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "solvers/matrix/analysis.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+/// The null space of a symmetric matrix.
+class Nullspace {
+ public:
+  virtual ~Nullspace() = default;
+
+  /// Takes from x its orthogonal projection on the null space, and returns that part's norm.
+  virtual double remove_from(Scalar* x) = 0;
+};
+
+/// The constants on each connected part whose rows all sum to zero, within `tolerance` of the sum of their
+/// sizes. Null if there is no such part.
+std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix, const Analysis& analysis,
+                                                   double tolerance);
+
+/// The span of vectors that lie one after another. Throws Error if the matrix does not map one to zero.
+std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const Buffer<Scalar>& vectors);
+
+/// How nearly zero a product must be where the user says that it is zero: files hold rounded values.
+inline constexpr double kClaimedZero = 1e-5;
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "solvers/device/half.hpp"
+#include "solvers/matrix/csr.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+enum class Precision { half, single, full };
+
+inline constexpr int kSliceLanes = 32;
+
+/// Consecutive rows stored as `steps` groups of 32 entries. Each row takes 2^lane_bits neighbouring lanes, so
+/// a slice holds 32 short rows or one long one, and uneven rows cost little padding.
+struct alignas(16) Slice {
+  Index first_step;
+  Index first_row;
+  Index first_high_step;  ///< In `high`, or -1 if every column of the slice fits its 16-bit offset.
+  std::uint32_t shape;
+
+  [[nodiscard]] WS_KERNEL Index steps() const { return static_cast<Index>(shape >> 3); }
+  [[nodiscard]] WS_KERNEL int lane_bits() const { return static_cast<int>(shape & 7U); }
+};
+
+/// Lane l of step s holds values[32 s + l] in column bases[s] + low[32 s + l] (+ 65536 high[...]).
+/// Padding is a zero in column bases[s].
+template <class Value>
+struct PackedView {
+  Index rows;
+  Index slice_count;
+  const Slice* slices;
+  const Index* bases;
+  const std::uint16_t* low;
+  const std::uint16_t* high;
+  const Value* values;
+};
+
+/// A matrix laid out for products (sliced ELL), which are bound by the bytes that they read.
+struct Packed {
+  Index rows = 0;
+  Precision precision = Precision::full;
+  Buffer<Slice> slices;
+  Buffer<Index> bases;
+  Buffer<std::uint16_t> low;
+  Buffer<std::uint16_t> high;
+  Buffer<std::byte> values;
+
+  [[nodiscard]] Count bytes() const {
+    return slices.bytes() + bases.bytes() + low.bytes() + high.bytes() + values.bytes();
+  }
+
+  template <class Value>
+  [[nodiscard]] PackedView<Value> view() const {
+    return {rows,
+            static_cast<Index>(slices.size()),
+            slices.data(),
+            bases.data(),
+            low.data(),
+            high.data(),
+            reinterpret_cast<const Value*>(values.data())};
+  }
+};
+
+/// Entry (i, j) is packed as factor * rows[i] * a_ij * columns[j]. The arrays are both given or both null.
+struct Scaling {
+  const Scalar* rows = nullptr;
+  const Scalar* columns = nullptr;
+  Scalar factor = 1;
+};
+
+/// Blocks are spread out into ordinary rows and columns.
+Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {});
+
+/// Rounds single-precision values to half precision, unless one of them would overflow.
+void narrow_to_half(Queue& queue, Packed& matrix);
+
+}  // namespace warmsolve::solvers::WS_DEVICE

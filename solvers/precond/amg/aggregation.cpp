@@ -1,0 +1,152 @@
+#include "solvers/precond/amg/aggregation.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+/// A node's key in the contest for roots: its standing above its priority, which no other node shares.
+using Key = std::uint32_t;
+constexpr Key kOut = 0;
+constexpr Key kUndecided = 1U << 30;
+constexpr Key kRoot = 2U << 30;
+
+/// While aggregates are formed, each node holds its root's index, or kNoAggregate.
+struct Graph {
+  CsrView a;
+  const Index* neighbours;
+  const double* coupling;
+  const double* largest;
+  TeamShape team;
+
+  /// The largest key among the node and its strong neighbours.
+  WS_KERNEL Key best_around(Index i, const Key* keys, const Team& lanes) const {
+    Key best = keys[i];
+    for (Index e = a.begin(i) + lanes.lane; e < a.end(i); e += lanes.size)
+      best = std::max(best, keys[neighbours[e]]);
+    return lanes.combine<Largest>(best);
+  }
+};
+
+/// Among the free nodes with at least `fewest` free strong neighbours, picks roots so that no two share a
+/// free neighbour and no more can be added. Each root then takes its free neighbours.
+void grow_around_roots(Queue& queue, const Graph& graph, int fewest, Index* root) {
+  const CsrView a = graph.a;
+  const Buffer<Key> own_keys(queue, a.rows);
+  const auto nearby_keys = filled<Key>(queue, a.rows, kOut);
+  Key* key = own_keys.data();
+  Key* nearby = nearby_keys.data();
+  const int run_bits = knob("RUN", 0);
+  for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
+    int free = 0;
+    for (Index e = a.begin(i) + team.lane; e < a.end(i) && root[i] == kNoAggregate; e += team.size) {
+      free += graph.neighbours[e] != i && root[graph.neighbours[e]] == kNoAggregate;
+    }
+    free = team.combine<Add>(free);
+    const Key run = (1U << run_bits) - 1;
+    if (team.lane == 0)
+      key[i] = free >= fewest
+                   ? kUndecided | (((scramble(i >> run_bits) << run_bits) | (~i & run)) & (kUndecided - 1))
+                   : kOut;
+  });
+
+  int rounds = 0;
+  do {
+    for (int round = 0; round < 3; ++round, ++rounds) {
+      for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
+        if (root[i] != kNoAggregate || nearby[i] >= kRoot) return;
+        const Key best = graph.best_around(i, key, team);
+        if (team.lane == 0) nearby[i] = best;
+      });
+      for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
+        const Key own = key[i];
+        if ((own & kUndecided) == 0) return;
+        const Key best = graph.best_around(i, nearby, team);
+        if (team.lane == 0 && (best == own || best >= kRoot)) key[i] = best == own ? own + kUndecided : kOut;
+      });
+    }
+  } while (find_first(queue, a.rows, [=] WS_KERNEL(Index i) { return (key[i] & kUndecided) != 0; }));
+  if (knob("V", 0)) printf("[%d rounds]", rounds);
+
+  for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
+    if (root[i] != kNoAggregate) return;
+    Index chosen = kNoAggregate;
+    for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+      if (key[graph.neighbours[e]] >= kRoot) chosen = std::max(chosen, graph.neighbours[e]);
+    }
+    chosen = team.combine<Largest>(chosen);
+    if (team.lane == 0) root[i] = key[i] >= kRoot ? i : chosen;
+  });
+}
+
+/// Each free node joins the neighbouring aggregate that it is most coupled to, if that coupling is at least
+/// `share` of its largest.
+Buffer<Index> join_neighbours(Queue& queue, const Graph& graph, double share, const Index* root) {
+  constexpr Index kLongestSummedRow = 128;  // Summing couplings by aggregate is quadratic in a row's length.
+  const CsrView a = graph.a;
+  Buffer<Index> joined(queue, a.rows);
+  for_each_team(queue, a.rows, graph.team, [=, joined = joined.data()] WS_KERNEL(Index i, const Team& team) {
+    Index chosen = root[i];
+    if (chosen == kNoAggregate && graph.largest[i] > 0) {
+      double most = 0;
+      for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+        const Index other = root[a.indices[e]];
+        double pull = graph.coupling[e];
+        if (other == kNoAggregate || pull <= share * graph.largest[i]) continue;
+        if (a.length(i) <= kLongestSummedRow) {
+          pull = 0;
+          for (Index f = a.begin(i); f < a.end(i); ++f)
+            pull += root[a.indices[f]] == other ? graph.coupling[f] : 0;
+        }
+        pull *= 1 + 1e-6 * noise(other ^ i);  // Ties favour no direction.
+        if (pull <= most) continue;
+        most = pull;
+        chosen = other;
+      }
+      const bool best = most == team.combine<Largest>(most);
+      chosen = team.combine<Largest>(best ? chosen : kNoAggregate);
+    }
+    if (team.lane == 0) joined[i] = chosen;
+  });
+  return joined;
+}
+
+}  // namespace
+
+Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) {
+  const Index n = matrix.rows;
+  const Graph graph{matrix.view(),
+                    strength.neighbours.data(),
+                    strength.coupling.data(),
+                    strength.largest.data(),
+                    {lanes_for(matrix.mean_length() / knob("AGGLANES", 8))}};
+  auto roots = filled<Index>(queue, n, kNoAggregate);
+  if (knob("FIRST", 0) > 0) grow_around_roots(queue, graph, knob("FIRST", 0), roots.data());
+  grow_around_roots(queue, graph, 1, roots.data());
+  // Roots picked at random leave gaps, and the larger gaps deserve aggregates of their own.
+  const double degree = sum(queue, n,
+                            [=] WS_KERNEL(Index i) {
+                              int d = 0;
+                              for (Index e = graph.a.begin(i); e < graph.a.end(i); ++e)
+                                d += graph.neighbours[e] != i;
+                              return d;
+                            }) /
+                        n;
+  if (knob("V", 0)) printf("[degree %.1f]", degree);
+  if (knob("SECOND", 0.4) > 0)
+    grow_around_roots(queue, graph, std::max<int>(knob("SECMIN", 2), std::ceil(degree * knob("SECOND", 0.4))),
+                      roots.data());
+  for (const double share : {strength.threshold, strength.threshold, 0.0}) {
+    roots = join_neighbours(queue, graph, share, roots.data());
+  }
+
+  // A node that is still free, but needs a coarse correction, is an aggregate by itself.
+  const Index* root = roots.data();
+  const auto numbers = offsets_of(queue, n, [=] WS_KERNEL(Index i) {
+    return root[i] == i || (root[i] == kNoAggregate && graph.largest[i] > 0);
+  });
+  auto of_node = tabulate<Index>(queue, n, [=, number = numbers.data()] WS_KERNEL(Index i) {
+    return graph.largest[i] > 0 ? number[root[i] == kNoAggregate ? i : root[i]] : kNoAggregate;
+  });
+  return {last(queue, numbers), std::move(of_node)};
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

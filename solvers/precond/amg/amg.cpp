@@ -1,0 +1,54 @@
+// Algebraic multigrid: builds the hierarchy in the narrowest precision that costs no convergence.
+//
+// Rounding the hierarchy by ε disturbs the correction of the smoothest error by about κ ε² of its energy,
+// where κ is the condition number at a unit diagonal. The limits below keep that under a tenth.
+
+#include <cmath>
+
+#include "solvers/precond/amg/cycle.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+constexpr double kHalfConditionLimit = 1e6;
+constexpr double kSingleConditionLimit = 1e11;
+/// Of the diagonal, as the ratio of its largest entry to its smallest.
+constexpr double kSingleRangeLimit = 1e40;
+
+/// The largest of |a_ii| and of -|a_ii| over the rows that the hierarchy keeps.
+Maxima<2> diagonal_range(Queue& queue, const Analysis& analysis) {
+  return total<Maxima<2>>(
+      queue, analysis.diagonal.size(),
+      [diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(Index i) {
+        return fixed[i] ? Maxima<2>::neutral() : Maxima<2>{std::abs(diagonal[i]), -std::abs(diagonal[i])};
+      });
+}
+
+}  // namespace
+
+std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
+  Queue& queue = request.queue;
+  const Analysis& analysis = request.matrix.analysis;
+  require_full_diagonal(queue, request.matrix, "amg");
+  if (analysis.info.diagonal_sign == DiagonalSign::mixed) {
+    throw Error(Fault::unsuitable,
+                "amg needs a definite matrix, and this one has both signs on its diagonal");
+  }
+  const bool all_fixed = analysis.info.fixed_rows == analysis.info.rows;
+  const Maxima<2> range = all_fixed ? Maxima<2>{1, -1} : diagonal_range(queue, analysis);
+  const double typical_scale = 1 / std::sqrt(std::sqrt(range[0]) * std::sqrt(-range[1]));
+  const AmgOptions& options = request.options.amg;
+
+  if (!options.full_precision && range[0] / -range[1] < kSingleRangeLimit) {
+    auto cycle =
+        std::make_unique<Cycle<float>>(queue, build_hierarchy<float>(request), typical_scale, options.sweeps);
+    const double condition = cycle->amplification();
+    if (knob("V", 0)) printf("  condition %.2g\n", condition);
+    if (condition < knob("HALF", kHalfConditionLimit)) cycle->narrow();
+    if (condition < knob("SINGLE", kSingleConditionLimit)) return cycle;
+  }
+  return std::make_unique<Cycle<Scalar>>(queue, build_hierarchy<Scalar>(request), typical_scale,
+                                         options.sweeps);
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,140 @@
+// The sweep operator, a panel K of pivots at a time. With G = A_:K A_KK⁻¹, a sweep makes
+//   A_ij -= G_i A_Kj,   A_iK = G_i,   A_Kj = G_jᵀ,   A_KK = -A_KK⁻¹,
+// and sweeping every panel turns A into -A⁻¹.
+
+#include "solvers/precond/amg/coarsest.hpp"
+
+#include <array>
+#include <cmath>
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+constexpr int kPanel = 32;
+constexpr int kPanelArea = kPanel * kPanel;
+
+/// Row-major, of an order that is a multiple of kPanel.
+struct Square {
+  Scalar* values;
+  Index order;
+
+  WS_KERNEL Scalar& operator()(Index i, Index j) const { return values[i * order + j]; }
+};
+
+void fill_scaled(Queue& queue, const Grid& grid, Square dense) {
+  for_each(queue, Count{dense.order} * dense.order, [=] WS_KERNEL(Index k) { dense.values[k] = 0; });
+  for_each_team(queue, grid.matrix.rows, {32},
+                [=, a = grid.matrix.view(), scale = grid.scale, sign = grid.sign] WS_KERNEL(
+                    Index node, const Team& team) {
+                  const int area = a.height * a.width;
+                  for (Index k = team.lane; k < a.length(node) * area; k += team.size) {
+                    const Index e = a.begin(node) + k / area;
+                    const Index i = node * a.height + k % area / a.width;
+                    const Index j = a.indices[e] * a.width + k % a.width;
+                    dense(i, j) = sign * scale[i] * a.block(e)[k % area] * scale[j];
+                  }
+                });
+}
+
+/// swept = -A_KK⁻¹, by sweeps of one pivot each.
+void sweep_pivots(Queue& queue, Square a, Index first, double least_pivot, Scalar* swept) {
+  const TeamShape shape{kPanelArea, 2 * kPanelArea * static_cast<Count>(sizeof(Scalar) / sizeof(Index))};
+  for_each_team(queue, 1, shape, [=] WS_KERNEL(Count, const Team& team) {
+    auto* scratch = reinterpret_cast<Scalar*>(team.scratch);
+    for (int k = team.lane; k < kPanelArea; k += team.size)
+      scratch[k] = a(first + k / kPanel, first + k % kPanel);
+    for (int p = 0; p < kPanel; ++p) {
+      team.sync();
+      const Square from{scratch + p % 2 * kPanelArea, kPanel};
+      Scalar* to = p + 1 == kPanel ? swept : scratch + (p + 1) % 2 * kPanelArea;
+      const Scalar inverse = from(p, p) > least_pivot ? 1 / from(p, p) : 0;
+      for (int k = team.lane; k < kPanelArea; k += team.size) {
+        const int i = k / kPanel;
+        const int j = k % kPanel;
+        if (i == p || j == p) {
+          to[k] = (i == j ? -1 : from(i, j)) * inverse;
+        } else {
+          to[k] = from(i, j) - from(i, p) * from(p, j) * inverse;
+        }
+      }
+    }
+  });
+}
+
+/// `rows` and `gains` are work space for A_K: and Gᵀ.
+void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Square rows, Square gains) {
+  const Index n = a.order;
+  for_each(
+      queue, Count{kPanel} * n,
+      [=] WS_KERNEL(Index place) {
+        const int p = place / n;
+        const Index j = place % n;
+        Scalar gain = 0;
+        for (int k = 0; k < kPanel; ++k) gain -= swept[p * kPanel + k] * a(first + k, j);
+        gains(p, j) = gain;
+        rows(p, j) = a(first + p, j);
+      },
+      kPanel);
+
+  // A thread takes kTile neighbouring rows of kTile columns that lie n / kTile apart.
+  constexpr int kTile = 4;
+  const Index stride = n / kTile;
+  for_each(
+      queue, Count{stride} * stride,
+      [=] WS_KERNEL(Index tile) {
+        const Index top = tile / stride * kTile;
+        const Index left = tile % stride;
+        std::array<Scalar, kTile * kTile> values{};
+        for (int t = 0; t < kTile * kTile; ++t) values[t] = a(top + t / kTile, left + t % kTile * stride);
+        for (int p = 0; p < kPanel; ++p) {
+          for (int t = 0; t < kTile * kTile; ++t)
+            values[t] -= gains(p, top + t / kTile) * rows(p, left + t % kTile * stride);
+        }
+        for (int t = 0; t < kTile * kTile; ++t) {
+          const Index i = top + t / kTile;
+          const Index j = left + t % kTile * stride;
+          const bool pivot_row = i / kPanel == first / kPanel;
+          const bool pivot_column = j / kPanel == first / kPanel;
+          if (pivot_row) {
+            a(i, j) = pivot_column ? swept[(i - first) * kPanel + j - first] : gains(i - first, j);
+          } else {
+            a(i, j) = pivot_column ? gains(j - first, i) : values[t];
+          }
+        }
+      },
+      Count{kTile} * kTile * kPanel);
+}
+
+}  // namespace
+
+Packed invert_coarsest(Queue& queue, const Grid& grid, double least_pivot, Precision precision) {
+  const Index n = grid.matrix.scalar_rows();
+  const Index order = divide_up(n, kPanel) * kPanel;
+  const Buffer<Scalar> space(queue, Count{order} * (order + 2 * kPanel) + kPanelArea);
+  const Square a{space.data(), order};
+  const Square rows{a.values + Count{order} * order, order};
+  const Square gains{rows.values + Count{order} * kPanel, order};
+  Scalar* swept = gains.values + Count{order} * kPanel;
+  fill_scaled(queue, grid, a);
+  for (Index first = 0; first < order; first += kPanel) {
+    sweep_pivots(queue, a, first, least_pivot, swept);
+    sweep_panel(queue, a, first, swept, rows, gains);
+  }
+
+  // Rounding errors are relative to the largest entries, and must stay small beside the least eigenvalue,
+  // near 1/2.
+  const double largest =
+      total<Maxima<1>>(queue, n, [=] WS_KERNEL(Index i) { return Maxima<1>{-a(i, i)}; })[0];
+  const Csr inverse{n,
+                    n,
+                    1,
+                    1,
+                    tabulate<Index>(queue, n + 1, [=] WS_KERNEL(Index i) { return i * n; }),
+                    tabulate<Index>(queue, Count{n} * n, [=] WS_KERNEL(Index k) { return k % n; }),
+                    tabulate<Scalar>(queue, Count{n} * n, [=] WS_KERNEL(Index k) {
+                      return -(a(k / n, k % n) + a(k % n, k / n)) / 2;
+                    })};
+  return pack(queue, inverse, largest > 1e4 ? Precision::full : precision);
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "solvers/precond/amg/hierarchy.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+/// A symmetric V-cycle with Chebyshev smoothing, on vectors of the type Work: float or Scalar.
+template <class Work>
+class Cycle final : public Preconditioner {
+ public:
+  /// The finest level's scale is divided by `typical_scale`, to fit Work's range.
+  Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale, std::optional<int> sweeps);
+
+  [[nodiscard]] Port port() const override;
+  void apply(double* dot) override;
+  void describe(PreconditionerInfo& info) const override;
+
+  /// An estimate of the cycle's norm, and so of the condition number of the matrix with a unit diagonal.
+  double amplification();
+
+  /// Stores the sparse matrices in half precision.
+  void narrow();
+
+ private:
+  struct Stage {
+    Level level;
+    std::vector<double> weights;  ///< Of the Richardson steps that make up the smoother.
+    Buffer<Work> in;
+    Buffer<Work> out;
+    Buffer<Work> spare;
+    Buffer<Work> other_spare;
+  };
+
+  void descend(std::size_t depth, double* dot);
+
+  Queue& queue_;
+  Buffer<Work> scale_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace warmsolve::solvers::WS_DEVICE

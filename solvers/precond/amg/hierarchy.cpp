@@ -1,0 +1,119 @@
+#include "solvers/precond/amg/hierarchy.hpp"
+
+#include <cmath>
+#include <optional>
+
+#include "solvers/matrix/algebra.hpp"
+#include "solvers/precond/amg/coarsest.hpp"
+#include "solvers/precond/amg/modes.hpp"
+#include "solvers/precond/amg/prolongator.hpp"
+#include "solvers/precond/amg/spectrum.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+struct Coarsening {
+  Csr prolongation;
+  Csr restriction;
+  Csr matrix;
+  Modes modes;
+};
+
+/// Pᵀ A P. If `bounded`, gives up before the work or the result would far outgrow A.
+std::optional<Coarsening> galerkin(Queue& queue, const Csr& a, Csr p, bool bounded) {
+  const double size = static_cast<double>(a.entries()) + 1e5;
+  if (bounded && count_products(queue, a, p) > 20 * size) return std::nullopt;
+  const Csr ap = product(queue, a, p);
+  Csr r = transpose(queue, p);
+  if (bounded && count_products(queue, r, ap) > 40 * size) return std::nullopt;
+  Csr coarse = product(queue, r, ap);
+  if (bounded && coarse.entries() > 2 * size) return std::nullopt;
+  return Coarsening{std::move(p), std::move(r), std::move(coarse)};
+}
+
+/// Nothing where no node needs a coarse correction, or the coarse level would be nearly as large.
+std::optional<Coarsening> coarsen(Queue& queue, const Grid& grid, const AmgOptions& options,
+                                  double largest_eigenvalue) {
+  const Strength strength = measure_strength(queue, grid, options.strength_threshold);
+  const Aggregates aggregates = aggregate(queue, grid.matrix, strength);
+  if (aggregates.count == 0 || aggregates.count > 0.8 * grid.matrix.rows) return std::nullopt;
+  CoarseBasis basis = orthonormalise_modes(queue, grid, aggregates);
+  const double omega = (grid.finest ? knob("OM0", 4.0 / 3) : knob("OM1", 4.0 / 3)) / largest_eigenvalue;
+  std::optional<Coarsening> coarsening;
+  for (bool smoothed = true; !coarsening; smoothed = false) {
+    coarsening = galerkin(queue, grid.matrix,
+                          prolongator(queue, grid, strength, aggregates, basis, omega, smoothed), smoothed);
+  }
+  coarsening->modes = std::move(basis.modes);
+  return coarsening;
+}
+
+Buffer<Scalar> finest_scale(Queue& queue, const Analysis& analysis) {
+  return tabulate<Scalar>(
+      queue, analysis.diagonal.size(),
+      [diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(Index i) {
+        return fixed[i] || diagonal[i] == 0 ? 0 : 1 / std::sqrt(std::abs(diagonal[i]));
+      });
+}
+
+/// Coarse bases are orthonormal under the finest diagonal, so rounding leaves about ε in any coarse entry.
+/// A diagonal no larger than `noise` belongs to a null vector or an empty column, and is taken out.
+Buffer<Scalar> coarse_scale(Queue& queue, const Csr& matrix, double sign, double noise) {
+  return tabulate<Scalar>(queue, matrix.scalar_rows(), [=, a = matrix.view()] WS_KERNEL(Index i) {
+    const Index entry = a.find(i / a.height, i / a.height);
+    const Scalar diagonal = entry < 0 ? 0 : sign * a.block(entry)[i % a.height * (a.width + 1)];
+    return diagonal > noise ? 1 / std::sqrt(diagonal) : 0;
+  });
+}
+
+Buffer<Scalar> reciprocals(Queue& queue, const Scalar* scale, Index n) {
+  return tabulate<Scalar>(queue, n, [=] WS_KERNEL(Index i) { return scale[i] == 0 ? 0 : 1 / scale[i]; });
+}
+
+}  // namespace
+
+template <class Work>
+Hierarchy build_hierarchy(const SetupRequest& request) {
+  constexpr Precision kPrecision = sizeof(Work) < sizeof(Scalar) ? Precision::single : Precision::full;
+  Queue& queue = request.queue;
+  const Csr& finest = request.matrix.csr;
+  const double sign = request.matrix.analysis.sign();
+  // A GPU applies a dense inverse of this order faster than it launches another level's kernels.
+  const Index dense_rows = knob("DENSE", queue.width() > 1 ? 1600 : 400);
+
+  const int block_size = choose_block_size(request);
+  Csr owned = block_size > 1 ? group_in_blocks(queue, finest, block_size) : Csr{};
+  Modes modes = finest_modes(request, block_size);
+  Hierarchy hierarchy{{}, finest_scale(queue, request.matrix.analysis)};
+  Buffer<Scalar> scale;
+  for (bool first = true;; first = false) {
+    const Grid grid{first && block_size == 1 ? finest : owned, modes,
+                    first ? hierarchy.scale.data() : scale.data(), sign, first};
+    const Csr& matrix = first ? finest : owned;
+    Level& level =
+        hierarchy.levels.emplace_back(Level{matrix.scalar_rows(), matrix.values.size(), grid.matrix.height});
+    if (level.rows <= dense_rows) {
+      level.matrix = invert_coarsest(queue, grid, request.singular ? 1e-9 : 1e-14, kPrecision);
+      level.inverted = true;
+      return hierarchy;
+    }
+    level.matrix = pack(queue, matrix, kPrecision, {grid.scale, grid.scale, sign});
+    level.largest_eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
+    if (knob("V", 0)) printf("[rho %.2f]\n", level.largest_eigenvalue);
+    std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, level.largest_eigenvalue);
+    if (!next) return hierarchy;
+
+    Buffer<Scalar> next_scale = coarse_scale(queue, next->matrix, sign, request.singular ? 1e-13 : 1e-16);
+    const Buffer<Scalar> unscale = reciprocals(queue, grid.scale, level.rows);
+    level.prolongation = pack(queue, next->prolongation, kPrecision, {unscale.data(), next_scale.data()});
+    level.restriction = pack(queue, next->restriction, kPrecision, {next_scale.data(), unscale.data()});
+    owned = std::move(next->matrix);
+    modes = std::move(next->modes);
+    scale = std::move(next_scale);
+  }
+}
+
+template Hierarchy build_hierarchy<float>(const SetupRequest&);
+template Hierarchy build_hierarchy<Scalar>(const SetupRequest&);
+
+}  // namespace warmsolve::solvers::WS_DEVICE

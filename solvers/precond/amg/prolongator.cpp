@@ -1,0 +1,146 @@
+#include "solvers/precond/amg/prolongator.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "solvers/device/groups.hpp"
+#include "solvers/matrix/pattern.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+/// Replaces the k x k matrix G = RᵀR by the upper triangular R. A dependent column leaves a zero row.
+WS_KERNEL void factor_cholesky(Scalar* r, int k) {
+  for (int row = 0; row < k; ++row) {
+    const Scalar whole = r[row * k + row];
+    for (int column = 0; column < k; ++column) {
+      for (int above = 0; above < row; ++above)
+        r[row * k + column] -= r[above * k + row] * r[above * k + column];
+    }
+    const Scalar pivot = r[row * k + row];
+    const Scalar factor = pivot > 1e-12 * whole ? 1 / std::sqrt(pivot) : 0;
+    for (int column = 0; column < k; ++column)
+      r[row * k + column] = column < row ? 0 : r[row * k + column] * factor;
+  }
+}
+
+/// Zero rows of r become zero rows and columns.
+WS_KERNEL void invert_triangle(const Scalar* r, int k, Scalar* inverse) {
+  for (int column = 0; column < k; ++column) {
+    for (int row = k - 1; row >= 0; --row) {
+      Scalar value = row == column ? 1 : 0;
+      for (int right = row + 1; right < k; ++right) value -= r[row * k + right] * inverse[right * k + column];
+      inverse[row * k + column] = r[row * k + row] == 0 ? 0 : value / r[row * k + row];
+    }
+  }
+}
+
+/// For each entry, the aggregate that its term of the smoothing goes to.
+Buffer<Index> smoothing_targets(Queue& queue, const Grid& grid, const Strength& strength,
+                                const Aggregates& aggregates, bool smoothed) {
+  // Smoothing a row that touches much of the matrix would make the coarse matrix dense.
+  const Index longest_smoothed = smoothed ? static_cast<Index>(64 + 10 * grid.matrix.mean_length()) : 0;
+  Buffer<Index> targets(queue, grid.matrix.entries());
+  const double share = grid.matrix.height > 1 ? knob("BFIL", 0.05)
+                       : grid.finest          ? knob("FIL0", 0.1)
+                                              : knob("FIL1", 0.1);
+  for_each_team(
+      queue, grid.matrix.rows, grid.matrix.row_team(),
+      [=, a = grid.matrix.view(), coupling = strength.coupling.data(), largest = strength.largest.data(),
+       aggregate = aggregates.of_node.data(), targets = targets.data()] WS_KERNEL(Index i, const Team& team) {
+        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+          const Index other = aggregate[a.indices[e]];
+          const bool strong = a.length(i) <= longest_smoothed && coupling[e] > share * largest[i];
+          targets[e] =
+              aggregate[i] != kNoAggregate && (strong || other == kNoAggregate) ? other : aggregate[i];
+        }
+      });
+  return targets;
+}
+
+}  // namespace
+
+CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregates& aggregates) {
+  const int k = grid.modes.count;
+  const Count values = Count{aggregates.count} * k * k;
+  const Groups nodes = sort_into_groups(queue, aggregates.of_node.data(), grid.matrix.rows, aggregates.count);
+  auto gram = tabulate<Scalar>(
+      queue, values,
+      [=, offsets = nodes.offsets.data(), members = nodes.members.data(), size = grid.matrix.height,
+       modes = grid.modes.values.data(), scale = grid.scale, finest = grid.finest] WS_KERNEL(Count place) {
+        const Count aggregate = place / (k * k);
+        const auto within = static_cast<int>(place - aggregate * k * k);
+        Scalar product = 0;
+        for (Index member = offsets[aggregate]; member < offsets[aggregate + 1]; ++member) {
+          for (Count i = Count{members[member]} * size, end = i + size; i < end; ++i) {
+            if (scale[i] == 0) continue;
+            const Scalar term = modes[i * k + within / k] * modes[i * k + within % k];
+            product += finest ? term / (scale[i] * scale[i]) : term;
+          }
+        }
+        return product;
+      });
+  Buffer<Scalar> inverse(queue, values);
+  for_each(
+      queue, aggregates.count,
+      [=, r = gram.data(), inverse = inverse.data()] WS_KERNEL(Count aggregate) {
+        factor_cholesky(r + aggregate * k * k, k);
+        invert_triangle(r + aggregate * k * k, k, inverse + aggregate * k * k);
+      },
+      Count{k} * k * k);
+  return {{k, std::move(gram)}, std::move(inverse)};
+}
+
+Csr prolongator(Queue& queue, const Grid& grid, const Strength& strength, const Aggregates& aggregates,
+                const CoarseBasis& basis, double omega, bool smoothed) {
+  const CsrView a = grid.matrix.view();
+  const int k = grid.modes.count;
+  const auto targets = smoothing_targets(queue, grid, strength, aggregates, smoothed);
+  const Index* target = targets.data();
+  Csr result{a.rows, aggregates.count, a.height, k};
+  unite_columns(queue, result, grid.matrix.row_team().lanes, 1.5 * std::sqrt(grid.matrix.mean_length()),
+                [=] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+                    if (target[e] != kNoAggregate) set.insert(target[e]);
+                  }
+                });
+
+  // Row i of block (node, J) is (B_i if the node is in J, less ω / a_ii Σ a_ij B_j over J's terms) R_J⁻¹.
+  const bool l1 = knob("L1", 0);
+  for_each_team(queue, a.rows, {lanes_for(result.mean_length() * a.height)},
+                [=, p = result.view(), aggregate = aggregates.of_node.data(),
+                 modes = grid.modes.values.data(), scale = grid.scale, inverses = basis.inverse.data(),
+                 step = omega * grid.sign, coupling = strength.coupling.data(),
+                 largest = strength.largest.data()] WS_KERNEL(Index node, const Team& team) {
+                  for (Index item = team.lane; item < p.length(node) * a.height; item += team.size) {
+                    const Index entry = p.begin(node) + item / a.height;
+                    const int row = item % a.height;
+                    const Count i = Count{node} * a.height + row;
+                    const Index coarse = p.indices[entry];
+                    std::array<Scalar, kMaxNullVectors> terms;
+                    for (int m = 0; m < k; ++m) terms[m] = 0;
+                    for (Index e = a.begin(node); e < a.end(node); ++e) {
+                      if (target[e] != coarse) continue;
+                      for (int column = 0; column < a.width; ++column) {
+                        const Scalar value = a.block(e)[row * a.width + column] * scale[i] * scale[i];
+                        const Scalar* mode = modes + (Count{a.indices[e]} * a.width + column) * k;
+                        for (int m = 0; m < k; ++m) terms[m] += value * mode[m];
+                      }
+                    }
+                    (void)l1;
+                    (void)coupling;
+                    (void)largest;
+                    const bool own = coarse == aggregate[node] && scale[i] != 0;
+                    for (int m = 0; m < k; ++m) terms[m] = (own ? modes[i * k + m] : 0) - step * terms[m];
+                    const Scalar* inverse = inverses + Count{coarse} * k * k;
+                    for (int column = 0; column < k; ++column) {
+                      Scalar value = 0;
+                      for (int m = 0; m <= column; ++m) value += terms[m] * inverse[m * k + column];
+                      p.block(entry)[row * k + column] = value;
+                    }
+                  }
+                });
+  return result;
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,0 +1,76 @@
+#include "solvers/precond/amg/spectrum.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "solvers/matrix/product.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+/// Enough to find a lone eigenvalue that lies 15% above the rest among millions.
+constexpr int kSteps = 12;
+
+/// Lanczos without normalising: u_{k+1} = (A - α_k) u_k - (squares_k / squares_{k-1}) u_{k-1}.
+struct Lanczos {
+  std::array<double, kSteps> alpha;
+  std::array<double, kSteps> squares;
+};
+
+/// Sturm's test on the tridiagonal matrix, which ends early where the Krylov space was exhausted.
+bool all_eigenvalues_below(const Lanczos& lanczos, double bound) {
+  double pivot = 1;
+  for (int k = 0; k < kSteps; ++k) {
+    const double beta_squared = k == 0 ? 0 : lanczos.squares[k] / lanczos.squares[k - 1];
+    if (k > 0 && !(beta_squared > 1e-6 && lanczos.squares[k] > 1e-50)) break;
+    pivot = bound - lanczos.alpha[k] - beta_squared / pivot;
+    if (pivot <= 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+template <class Work>
+double largest_eigenvalue(Queue& queue, const Packed& matrix) {
+  const Index n = matrix.rows;
+  auto current = tabulate<Work>(queue, n, [] WS_KERNEL(Index i) { return noise(i); });
+  auto other = filled<Work>(queue, n, 0);
+  const Buffer<Work> products(queue, n);
+  const Buffer<Lanczos> coefficients(queue, 1);
+  Lanczos* lanczos = coefficients.data();
+  Work* au = products.data();
+  for (int k = 0; k < kSteps; ++k, current.swap(other)) {
+    const Work* u = current.data();
+    multiply<Sums<2>>(
+        queue, matrix, u,
+        [=] WS_KERNEL(Index i, Work product) {
+          const double value = u[i];
+          au[i] = product;
+          return Sums<2>{value * product, value * value};
+        },
+        [=] WS_KERNEL(const Sums<2>& dots) {
+          lanczos->alpha[k] = dots[0] / dots[1];
+          lanczos->squares[k] = dots[1];
+        });
+    if (k + 1 == kSteps) break;
+    for_each(queue, n, [=, next = other.data()] WS_KERNEL(Index i) {
+      const Work beta_squared = k == 0 ? 0 : static_cast<Work>(lanczos->squares[k] / lanczos->squares[k - 1]);
+      next[i] = au[i] - static_cast<Work>(lanczos->alpha[k]) * u[i] - beta_squared * next[i];
+    });
+  }
+
+  const Lanczos result = read(queue, lanczos);
+  double low = 1;
+  double high = n + 1.0;  // The trace.
+  while (high > 1.001 * low) {
+    const double middle = std::sqrt(low * high);
+    (all_eigenvalues_below(result, middle) ? high : low) = middle;
+  }
+  return high;
+}
+
+template double largest_eigenvalue<float>(Queue&, const Packed&);
+template double largest_eigenvalue<Scalar>(Queue&, const Packed&);
+
+}  // namespace warmsolve::solvers::WS_DEVICE

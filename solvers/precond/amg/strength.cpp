@@ -1,0 +1,91 @@
+#include "solvers/precond/amg/strength.hpp"
+
+#include <cmath>
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+/// The norm of each node's modes, in the scaling that gives the matrix a unit diagonal.
+Buffer<double> node_sizes(Queue& queue, const Grid& grid) {
+  return tabulate<double>(queue, grid.matrix.rows,
+                          [size = grid.matrix.height, count = grid.modes.count,
+                           modes = grid.modes.values.data(), scale = grid.scale] WS_KERNEL(Index node) {
+                            double squares = 0;
+                            for (Index i = node * size; i < (node + 1) * size; ++i) {
+                              for (int m = 0; m < count && scale[i] != 0; ++m) {
+                                const double value = modes[Count{i} * count + m] / scale[i];
+                                squares += value * value;
+                              }
+                            }
+                            return std::sqrt(squares);
+                          });
+}
+
+/// The Frobenius norm of a block of the matrix scaled to a unit diagonal.
+WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const Scalar* scale) {
+  const Scalar* block = a.block(entry);
+  const Scalar* row_scale = scale + node * a.height;
+  const Scalar* column_scale = scale + a.indices[entry] * a.width;
+  double squares = 0;
+  for (int row = 0; row < a.height; ++row) {
+    for (int column = 0; column < a.width; ++column) {
+      const double value = row_scale[row] * block[row * a.width + column] * column_scale[column];
+      squares += value * value;
+    }
+  }
+  return std::sqrt(squares);
+}
+
+}  // namespace
+
+/// With one mode B the coupling is -a_ij B_i B_j: the energy that it takes to cut the link, and nothing where
+/// that is negative. Blocks use norms instead. Either way it is judged against the nodes' own largest, so
+/// neither the scale of the values nor the width of the stencil matters.
+Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> threshold) {
+  const CsrView a = grid.matrix.view();
+  const bool scalar = a.height == 1 && grid.modes.count == 1;
+  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.22) : knob("TH1", 0.22))
+                                                 : (grid.finest ? knob("BTH0", 0.11) : knob("BTH1", 0.11)));
+  Strength strength{Buffer<double>(queue, grid.matrix.entries()), Buffer<double>(queue, a.rows),
+                    Buffer<Index>(queue, grid.matrix.entries()), share};
+  double* coupling = strength.coupling.data();
+  double* largest = strength.largest.data();
+  const Buffer<double> sizes = scalar ? Buffer<double>() : node_sizes(queue, grid);
+  const double kDominated = knob("DOM", 0.2);
+
+  for_each_team(queue, a.rows, grid.matrix.row_team(),
+                [=, size = sizes.data(), mode = grid.modes.values.data(), scale = grid.scale,
+                 sign = grid.sign] WS_KERNEL(Index i, const Team& team) {
+                  double own = 0;
+                  double others = 0;
+                  double most = 0;
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+                    const Index j = a.indices[e];
+                    const double energy = scalar ? -sign * a.values[e] * (mode[i] * mode[j])
+                                                 : scaled_norm(a, i, e, scale) * (size[i] * size[j]);
+                    const double link = j == i ? 0 : std::max(energy, 0.0);
+                    if (j == i) own = std::abs(energy);
+                    coupling[e] = link;
+                    others += link;
+                    most = std::max(most, link);
+                  }
+                  const bool alone = team.combine<Add>(others) <= kDominated * team.combine<Add>(own);
+                  most = team.combine<Largest>(most);
+                  if (team.lane == 0) largest[i] = alone || (scalar && scale[i] == 0) ? 0 : most;
+                });
+
+  const bool geo = knob("GEO", 0);
+  for_each_team(queue, a.rows, grid.matrix.row_team(),
+                [=, neighbours = strength.neighbours.data()] WS_KERNEL(Index i, const Team& team) {
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+                    const Index j = a.indices[e];
+                    const bool strong = largest[i] > 0 && largest[j] > 0 &&
+                                        coupling[e] > share * (geo ? std::sqrt(largest[i] * largest[j])
+                                                                   : std::max(largest[i], largest[j]));
+                    neighbours[e] = strong ? j : i;
+                  }
+                });
+  return strength;
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE

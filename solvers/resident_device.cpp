@@ -1,0 +1,50 @@
+#include <vector>
+
+#include "solvers/backends.hpp"
+#include "solvers/resident_system.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+namespace {
+
+class ResidentDevice final : public Device {
+ public:
+  ResidentDevice(int ordinal, const DeviceOptions& options) : hardware_(ordinal, options) {}
+
+  [[nodiscard]] DeviceInfo info() const override { return hardware_.info(); }
+  std::unique_ptr<System> create_system(const SystemInput& input) override {
+    return make_system(hardware_, input);
+  }
+  void register_host_memory(std::span<std::byte> memory) override { hardware_.register_host_memory(memory); }
+  void unregister_host_memory(std::span<std::byte> memory) noexcept override {
+    hardware_.unregister_host_memory(memory);
+  }
+
+ private:
+  Hardware hardware_;
+};
+
+/// Shows at start-up that the device works, and spares the first client the driver's own first-use costs.
+void solve_a_small_system(Device& device) {
+  const std::vector<Index> rows{0, 0, 1, 1};
+  const std::vector<Index> columns{0, 1, 0, 1};
+  const std::vector<Scalar> values{2, -1, -1, 2};
+  std::vector<Scalar> b{1, 0};
+  const auto system = device.create_system({{Layout::coo, IndexType::int32, ScalarType::float64, 2, 2, 4},
+                                            std::as_bytes(std::span(rows)),
+                                            std::as_bytes(std::span(columns)),
+                                            std::as_bytes(std::span(values))});
+  const SolveReport report =
+      system->solve({1, std::as_bytes(std::span(b)), {}, std::as_writable_bytes(std::span(b))}, {}, {});
+  if (!converged(report.columns.front().reason))
+    throw Error(Fault::device_failed, "the device fails to solve a 2 x 2 system");
+}
+
+}  // namespace
+
+std::unique_ptr<Device> open(int ordinal, const DeviceOptions& options) {
+  auto device = std::make_unique<ResidentDevice>(ordinal, options);
+  solve_a_small_system(*device);
+  return device;
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE
