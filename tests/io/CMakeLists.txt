@@ -1,7 +1,7 @@
 # Scratch folders and outside data, for the tests of the command line too.
 add_library(warmsolve_test_files INTERFACE)
 target_compile_definitions(warmsolve_test_files INTERFACE WARMSOLVE_DEFAULT_TEST_DATA="${PROJECT_SOURCE_DIR}/../shared")
-target_link_libraries(warmsolve_test_files INTERFACE warmsolve_io)
+target_link_libraries(warmsolve_test_files INTERFACE warmsolve_io warmsolve_test_support)
 
 find_package(LibArchive REQUIRED)
 warmsolve_test(io_test

@@ -9,34 +9,19 @@
 #include <string>
 #include <string_view>
 
+#include "tests/support/process.hpp"
+
 namespace warmsolve::testing {
 
-/// A fresh private folder, removed with all that it holds.
-class ScratchFolder {
+class ScratchFolder : public TemporaryDirectory {
  public:
-  ScratchFolder() {
-    std::string pattern = std::filesystem::temp_directory_path() / "warmsolve-test-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
-    path_ = pattern;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  std::string operator/(std::string_view name) const { return path_ / name; }
+  std::string operator/(std::string_view name) const { return path() / name; }
 
   /// Returns the file's path.
   std::string write(std::string_view name, std::string_view contents) {
     std::ofstream(*this / name, std::ios::binary) << contents;
     return *this / name;
   }
-
- private:
-  std::filesystem::path path_;
 };
 
 inline std::string contents_of(const std::filesystem::path& path) {
