@@ -19,6 +19,12 @@ constexpr const char* kArraysGroup = "Arrays that are uploaded with the matrix";
 constexpr int kMostRepeats = 10'000'000;
 constexpr double kLongestTimeout = 1e9;
 
+/// CLI11 would read 010 as octal.
+std::string without_leading_zeros(std::string number) {
+  while (number.size() > 1 && number[0] == '0') number.erase(0, 1);
+  return number;
+}
+
 void add_general_flags(CLI::App& app, Arguments& arguments) {
   app.add_option("--server", arguments.server,
                  "unix:PATH or HOST:PORT [$WARMSOLVE_SERVER, or else a private daemon]")
@@ -129,6 +135,7 @@ void add_solve(CLI::App& app, Arguments& arguments) {
           "--path", [&](const std::string& text) { set_path(arguments, text); }, "How vectors travel [auto]")
       ->type_name("auto|shared-memory|stream");
   command.add_option("--repeat", arguments.repeat, "Solve N times, and report median times")
+      ->transform(without_leading_zeros)
       ->check(CLI::Range(1, kMostRepeats).description(""))
       ->type_name("N");
   add_timeout(command, arguments);
@@ -153,7 +160,10 @@ void add_generate(CLI::App& app, Arguments& arguments) {
   for (const problems::Kind& kind : problems::kKinds) kinds.emplace_back(kind.name);
   CLI::App& command = add_command(app, arguments, generate, "generate", "Write a model problem");
   command.add_option("KIND", arguments.problem)->required()->check(CLI::IsMember(kinds))->type_name("");
-  command.add_option("N", arguments.size, "Grid points along each side")->required()->type_name("");
+  command.add_option("N", arguments.size, "Grid points along each side")
+      ->transform(without_leading_zeros)
+      ->required()
+      ->type_name("");
   command.add_option("-o,--output", arguments.output, "A .mtx or .npz file")->required()->type_name("FILE");
 }
 
@@ -188,6 +198,10 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
+    if (chosen.empty() && app.remaining_size() > 0) {
+      throw Error(ErrorCode::invalid_input,
+                  fmt::format("unknown command {}; see warmsolve --help", in_quotes(app.remaining()[0])));
+    }
     throw Error(ErrorCode::invalid_input, fmt::format("{}; see warmsolve {}--help", error.what(),
                                                       chosen.empty() ? "" : chosen[0]->get_name() + " "));
   }

@@ -46,7 +46,8 @@ int run(int argc, char** argv) {
     const auto arguments = parse_arguments(argc, argv);
     return arguments ? run(*arguments, json) : kDone;
   } catch (const Error& error) {
-    return fail(error.what(), error.exit_status());
+    const bool late = error.code() == ErrorCode::deadline_exceeded;
+    return fail(error.what() + std::string(late ? " (--timeout)" : ""), error.exit_status());
   } catch (const io::Error& error) {
     return fail(error.what(), kBadInput);
   } catch (const std::bad_alloc&) {

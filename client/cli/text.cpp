@@ -51,10 +51,20 @@ std::string column_table(const v1::SolveReport& report) {
   return "\n" + table.text() + (hidden > 0 ? fmt::format("  and {} more, which --json lists\n", hidden) : "");
 }
 
-/// What the daemon's stages leave of the total: carrying the request, the vectors and any matrix.
+/// What the stages of a warm solve leave of the total.
+double beyond_solving(const v1::Timing& timing) {
+  return timing.total() - timing.queue() - timing.to_device() - timing.solve() - timing.from_device();
+}
+
+/// A session's first solve reports its upload and set-up even where an earlier command waited for them.
+bool prepared_earlier(const v1::Timing& timing) {
+  return timing.upload() > 0 && timing.upload() + timing.setup() > beyond_solving(timing);
+}
+
+/// Carrying the request, the vectors and any matrix.
 double transport(const v1::Timing& timing) {
-  return std::max(0.0, timing.total() - timing.queue() - timing.upload() - timing.setup() -
-                           timing.to_device() - timing.solve() - timing.from_device());
+  const double preparing = prepared_earlier(timing) ? 0 : timing.upload() + timing.setup();
+  return std::max(0.0, beyond_solving(timing) - preparing);
 }
 
 std::string time_table(const Solved& solved) {
@@ -72,8 +82,9 @@ std::string time_table(const Solved& solved) {
                std::string(std::lround(kBarWidth * share), '#'), note});
   };
   add("queue", &v1::Timing::queue, "");
-  add("upload", &v1::Timing::upload, "");
-  add("setup", &v1::Timing::setup, "");
+  const bool earlier = prepared_earlier(repeats ? repeats->first : timing);
+  add("upload", &v1::Timing::upload, earlier ? "earlier, not in the total" : "", !earlier);
+  add("setup", &v1::Timing::setup, earlier ? "earlier, not in the total" : "", !earlier);
   add("to device", &v1::Timing::to_device, describe(transfers.to_device()));
   add("solve", &v1::Timing::solve,
       timing.has_solve_device() ? fmt::format("{:.3f} by the GPU's clock", timing.solve_device()) : "");

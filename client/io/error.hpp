@@ -13,8 +13,8 @@ class Error : public std::runtime_error {
  public:
   template <class... Arguments>
   Error(std::string_view place, fmt::format_string<Arguments...> cause, Arguments&&... arguments)
-      : std::runtime_error(
-            fmt::format("{}: {}", place, fmt::format(cause, std::forward<Arguments>(arguments)...))) {}
+      : std::runtime_error(fmt::format("{}: {}", place.empty() ? "\"\"" : place,
+                                       fmt::format(cause, std::forward<Arguments>(arguments)...))) {}
 };
 
 inline constexpr std::string_view kNoComplex = "complex numbers are not supported yet";

@@ -54,6 +54,13 @@ TEST_P(Sessions, InfoShowsTheMultigridLevels) {
   }
 }
 
+TEST_P(Sessions, TheFirstSolveShowsASetUpThatTheUploadWaitedFor) {
+  json({"upload", generated("laplace3d", 40), "--name", "cube", "--pc", "amg"});
+  const Words command{"solve", "@cube", "--max-iterations", "0", "--repeat", "1"};
+  EXPECT_THAT(run(command).output, ::testing::ContainsRegex("setup [ .0-9]+ earlier, not in the total"));
+  EXPECT_THAT(run(command).output, ::testing::Not(HasSubstr("setup")));
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, Sessions, each_device(), device_name);
 
 class OwnDaemon : public ::testing::Test, public CommandLine {

@@ -148,7 +148,7 @@ TEST_P(Solve, ATimeoutEndsALongSolveQuietly) {
         "1000000000"});
   const Finished late = run({"solve", "@long", "--timeout", "0.5"});
   EXPECT_EQ(late.status, 1);
-  EXPECT_THAT(late.errors, ::testing::MatchesRegex("warmsolve: [^\r\n]*deadline[^\r\n]*\n"));
+  EXPECT_THAT(late.errors, ::testing::MatchesRegex("warmsolve: [^\r\n]*deadline[^\r\n]*--timeout.\n"));
 }
 
 TEST_P(Solve, ATerminalShowsProgressAndCtrlCCancels) {

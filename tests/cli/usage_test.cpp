@@ -38,7 +38,7 @@ TEST_F(Usage, BadOptionsAreRefusedByName) {
     expect_refusal({"solve", a, option[0], option[1]}, option[0].substr(2));
   }
   expect_refusal({}, "name a command");
-  expect_refusal({"solv", a}, "solv");
+  expect_refusal({"solv", a}, "unknown command \"solv\"");
   expect_refusal({"solve"}, "SYSTEM");
   expect_refusal({"upload", a}, "--name");
   expect_refusal({"upload", a, "--name", "a/b"}, "a/b");
@@ -86,6 +86,7 @@ TEST_F(Usage, GenerateWritesAProblemAndItsCompanions) {
   EXPECT_EQ(io::read_system(generated("cavity", 5)).matrix.rows, 100);
   EXPECT_EQ(io::read_block(path("cavity_b.npy")).rows, 100);
 
+  EXPECT_EQ(json({"generate", "laplace2d", "010", "-o", path("a.mtx")})["rows"], 100);
   expect_refusal({"generate", "laplace4d", "3", "-o", path("a.mtx")}, "laplace4d");
   expect_refusal({"generate", "laplace3d", "0", "-o", path("a.mtx")}, "N must be from 1 to 674");
   expect_refusal({"generate", "laplace3d", "5000", "-o", path("a.mtx")}, "N must be from 1 to 674");
