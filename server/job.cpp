@@ -47,6 +47,15 @@ void Job::throw_stopped() const {
   throw Error(ErrorCode::cancelled, "cancelled");
 }
 
+solvers::SolveReport Job::run(const solvers::Block& block, const solvers::SolveOptions& options) {
+  solvers::System& system = *session_->system;
+  const auto solve = [&] { return system.solve(block, options, watch_.token()); };
+  if (block.columns == 1) return core_.sessions.with_room(solve);
+  // A block cannot be tried again, since its first solutions may have overwritten their right-hand sides.
+  core_.sessions.with_room([&] { system.prepare(options); });
+  return solve();
+}
+
 void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report) {
   validate(request.options());
   v1::Options merged = session_->defaults;
@@ -73,8 +82,7 @@ void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Sol
   if (!turn.granted() || watch_.token().stop_requested()) throw_stopped();
   const std::chrono::duration<double, std::milli> waited = Clock::now() - arrival;
 
-  const solvers::SolveReport result =
-      core_.sessions.with_room([&] { return session_->system->solve(block, options, watch_.token()); });
+  const solvers::SolveReport result = run(block, options);
   if (result.columns.empty() || result.columns.back().reason == solvers::StopReason::cancelled)
     throw_stopped();
   session_->solves += block.columns;

@@ -33,6 +33,7 @@ class Job {
   void row_sums(std::span<std::byte> sums);
 
  private:
+  solvers::SolveReport run(const solvers::Block& block, const solvers::SolveOptions& options);
   [[noreturn]] void throw_stopped() const;
 
   Core& core_;

@@ -67,7 +67,7 @@ class Lifecycle {
   [[nodiscard]] bool draining() const { return draining_; }
   [[nodiscard]] bool aborting() const { return aborting_; }
   [[nodiscard]] bool device_lost() const { return device_lost_; }
-  [[nodiscard]] const Usage& requests() const { return requests_; }
+  [[nodiscard]] Usage& requests() { return requests_; }
 
   /// Readable once the daemon is draining.
   [[nodiscard]] const Descriptor& drain_event() const { return drain_event_; }

@@ -51,8 +51,12 @@ class LocalServer::Connection {
     v1::LocalReply reply;
     while (socket_.receive(request, kLongestRequest)) {
       const Descriptor passed = answer(request, reply);
-      if (!socket_.send(reply, passed)) break;
-      if (reply.error_code() != 0 || !request.solve().more()) job_.reset();
+      {
+        // The session is idle by the time the client hears, but a drain still waits for the reply.
+        const Usage::Use replying(core_.lifecycle.requests());
+        if (reply.error_code() != 0 || !request.solve().more()) job_.reset();
+        if (!socket_.send(reply, passed)) break;
+      }
       reply.Clear();
       if (core_.on_gpu() && request.has_solve()) socket_.spin(kSpinTime);
     }
@@ -119,7 +123,7 @@ class LocalServer::Connection {
   Core& core_;
   FrameSocket socket_;
   std::shared_ptr<RegionTable> regions_;
-  std::optional<Job> job_;  ///< Lasts until the reply to its last part has been sent.
+  std::optional<Job> job_;  ///< Lasts from a solve's first part to its last.
   std::atomic<bool> finished_ = false;
   std::jthread thread_;
 };
