@@ -1,0 +1,9 @@
+add_executable(probe_client probe_client.cpp)
+target_link_libraries(probe_client PRIVATE warmsolve_test_support)
+
+warmsolve_test(client_test
+  SOURCES cancel_test.cpp options_test.cpp private_daemon_test.cpp session_test.cpp solve_test.cpp
+  LIBRARIES warmsolve_test_support)
+set_source_files_properties(options_test.cpp PROPERTIES
+                            COMPILE_DEFINITIONS WARMSOLVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(client_test probe_client warmsolved)

@@ -1,0 +1,148 @@
+// The shared-memory socket, as a client with mistakes in it would use it.
+#include <unistd.h>
+
+#include <limits>
+
+#include "proto/address.hpp"
+#include "proto/frame_socket.hpp"
+#include "tests/support/served.hpp"
+#include "warmsolve/v1/local.pb.h"
+
+namespace warmsolve::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr std::size_t kLongestReply = 1 << 20;
+
+v1::LocalReply ask(FrameSocket& socket, const v1::LocalRequest& request, Descriptor* passed = nullptr) {
+  v1::LocalReply reply;
+  EXPECT_TRUE(socket.send(request) && socket.receive(reply, kLongestReply, passed));
+  return reply;
+}
+
+std::uint64_t allocate(FrameSocket& socket, std::uint64_t size, Descriptor* file = nullptr) {
+  v1::LocalRequest request;
+  request.set_allocate(size);
+  return ask(socket, request, file).region();
+}
+
+v1::LocalReply release(FrameSocket& socket, std::uint64_t region) {
+  v1::LocalRequest request;
+  request.set_release(region);
+  return ask(socket, request);
+}
+
+v1::LocalRequest solve_in(const Session& session, std::uint64_t region, std::uint64_t offset,
+                          std::uint64_t bytes) {
+  v1::LocalRequest request;
+  v1::LocalSolve& solve = *request.mutable_solve();
+  solve.mutable_request()->set_session(session.id());
+  solve.mutable_b()->set_region(region);
+  solve.mutable_b()->set_offset(offset);
+  solve.mutable_b()->set_bytes(bytes);
+  *solve.mutable_x() = solve.b();
+  return request;
+}
+
+class SharedMemory : public ServiceTest {
+ protected:
+  FrameSocket connect() {
+    return FrameSocket(connect_unix(Address::parse(daemon().address()).shared_memory_path()));
+  }
+  std::int64_t host_memory() { return client().status().host_memory_used(); }
+};
+
+TEST_P(SharedMemory, RefusesRangesOutsideTheirRegion) {
+  start();
+  const Session session = client().upload(tridiagonal(10).view());
+  FrameSocket socket = connect();
+  const std::uint64_t region = allocate(socket, 160);
+  const auto error = [&](std::uint64_t offset, std::uint64_t bytes) {
+    return ask(socket, solve_in(session, region, offset, bytes)).error_message();
+  };
+  constexpr std::uint64_t kWraps = std::numeric_limits<std::uint64_t>::max() - 7;
+  EXPECT_THAT(error(88, 80), HasSubstr("past the end"));
+  EXPECT_THAT(error(kWraps, 80), HasSubstr("past the end"));
+  EXPECT_THAT(error(80, kWraps), HasSubstr("past the end"));
+  EXPECT_THAT(error(4, 80), HasSubstr("multiple of 8"));
+  EXPECT_THAT(error(0, 72), HasSubstr("b has 72 bytes"));
+  v1::LocalRequest short_x = solve_in(session, region, 0, 80);
+  short_x.mutable_solve()->mutable_x()->set_bytes(8);
+  EXPECT_THAT(ask(socket, short_x).error_message(), HasSubstr("x has 8 bytes"));
+  EXPECT_EQ(error(80, 80), "");
+}
+
+TEST_P(SharedMemory, HasRegionsOfAFixedAndSensibleSize) {
+  start();
+  FrameSocket socket = connect();
+  EXPECT_EQ(allocate(socket, 0), 0);
+  EXPECT_EQ(allocate(socket, std::numeric_limits<std::uint64_t>::max()), 0);
+  Descriptor file;
+  ASSERT_NE(allocate(socket, 4096, &file), 0);
+  ASSERT_TRUE(file);
+  EXPECT_NE(ftruncate(file.get(), 0), 0);
+  EXPECT_NE(ftruncate(file.get(), 1 << 20), 0);
+}
+
+TEST_P(SharedMemory, KeepsARegionToItsOwnConnectionAndFreesItWithIt) {
+  start();
+  const Session session = client().upload(tridiagonal(10).view());
+  {
+    FrameSocket owner = connect();
+    FrameSocket other = connect();
+    const std::uint64_t region = allocate(owner, 80);
+    EXPECT_THAT(ask(other, solve_in(session, region, 0, 80)).error_message(), HasSubstr("no region"));
+    EXPECT_THAT(release(other, region).error_message(), HasSubstr("no region"));
+    EXPECT_TRUE(ask(owner, solve_in(session, region, 0, 80)).report().converged());
+    EXPECT_GT(host_memory(), 0);
+  }
+  EXPECT_TRUE(eventually([&] { return host_memory() == 0; }));
+}
+
+TEST_P(SharedMemory, DefersTheReleaseOfARegionThatASolveIsUsing) {
+  start();
+  const Session session = upload_endless(client());
+  const std::int64_t before = host_memory();
+  FrameSocket socket = connect();
+  v1::LocalRequest request;
+  request.set_branch(true);
+  Descriptor passed;
+  ask(socket, request, &passed);
+  FrameSocket branch(std::move(passed));
+
+  const std::size_t size = session.rows() * sizeof(double);
+  Descriptor file;
+  const std::uint64_t region = allocate(socket, size, &file);
+  *reinterpret_cast<double*>(Mapping(file, size).bytes().data()) = 1;
+  request = solve_in(session, region, 0, size);
+  *request.mutable_solve()->mutable_request()->mutable_options() = endless_options();
+  ASSERT_TRUE(branch.send(request));
+  await_requests(session, 1);
+
+  EXPECT_EQ(release(socket, region).error_code(), 0);
+  EXPECT_FALSE(branch.wait(std::chrono::milliseconds(100)));
+  EXPECT_GT(host_memory(), before);
+  branch.hang_up();
+  v1::LocalReply reply;
+  ASSERT_TRUE(branch.receive(reply, kLongestReply));
+  EXPECT_EQ(error_code_from_wire(reply.error_code()), ErrorCode::cancelled);
+  EXPECT_TRUE(eventually([&] { return host_memory() == before; }));
+  expect_still_solves(client());
+}
+
+TEST_P(SharedMemory, ClosesAConnectionThatSendsAnOversizedFrame) {
+  start();
+  FrameSocket socket = connect();
+  EXPECT_THAT(ask(socket, {}).error_message(), HasSubstr("unknown kind"));
+  v1::LocalRequest request;
+  request.mutable_solve()->mutable_request()->set_b(std::string(100'000, 'b'));
+  v1::LocalReply reply;
+  EXPECT_FALSE(socket.send(request) && socket.receive(reply, kLongestReply));
+  expect_still_solves(client());
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, SharedMemory, each_device(), device_name);
+
+}  // namespace
+}  // namespace warmsolve::testing
