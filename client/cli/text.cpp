@@ -48,7 +48,8 @@ std::string column_table(const v1::SolveReport& report) {
                scientific(column.relative_residual())});
   }
   const int hidden = report.columns_size() - kMostColumnsShown;
-  return "\n" + table.text() + (hidden > 0 ? fmt::format("  and {} more, which --json lists\n", hidden) : "");
+  return fmt::format("\n{}{}", table.text(),
+                     hidden > 0 ? fmt::format("  and {} more, which --json lists\n", hidden) : "");
 }
 
 /// What the stages of a warm solve leave of the total.
