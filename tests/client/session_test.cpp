@@ -73,6 +73,49 @@ TEST_P(Sessions, AreSetUpForTheirDefaultsWhichASolveMayOverride) {
   EXPECT_EQ(report.preconditioner(), "jacobi");
 }
 
+TEST_P(Sessions, DescribeTheirMultigridLevels) {
+  start();
+  const v1::SessionInfo info =
+      client()
+          .upload(tridiagonal(20'000).view(),
+                  {.name = "a", .defaults = options({{"pc", "amg"}, {"amg-precision", "full"}})})
+          .describe();
+  ASSERT_EQ(info.preconditioners_size(), 1);
+  const v1::PreconditionerInfo& amg = info.preconditioners(0);
+  ASSERT_GT(amg.levels_size(), 1);
+  EXPECT_EQ(amg.levels(0).rows(), 20'000);
+  EXPECT_LT(amg.levels(1).rows(), 20'000);
+  EXPECT_EQ(amg.levels(1).precision(), "double");
+  EXPECT_GT(amg.operator_complexity(), 1);
+  EXPECT_GT(amg.bytes(), 0);
+  EXPECT_GE(info.peak_bytes(), info.bytes());
+}
+
+TEST_P(Sessions, TakeEachLayoutWithWideIndices) {
+  start();
+  using Indices = std::vector<std::int64_t>;
+  const auto row_sums = [&](v1::Layout layout, const Indices& rows, const Indices& columns) {
+    return client().upload(view_matrix(layout, 2, 2, rows, columns, std::vector{2.0, 1.0, 4.0})).row_sums();
+  };
+  EXPECT_THAT(row_sums(v1::LAYOUT_CSR, {0, 2, 3}, {0, 1, 1}), ElementsAre(3, 4));
+  EXPECT_THAT(row_sums(v1::LAYOUT_CSC, {0, 0, 1}, {0, 1, 3}), ElementsAre(3, 4));
+  EXPECT_THAT(row_sums(v1::LAYOUT_COO, {0, 0, 1}, {0, 1, 1}), ElementsAre(3, 4));
+}
+
+TEST_P(Sessions, PassTheirOptionalArraysToTheSolver) {
+  start();
+  const Csr matrix = tridiagonal(10);
+  const std::vector<double> spoilt(10, std::nan(""));
+  for (const auto array : {&SystemView::coordinates, &SystemView::near_nullspace, &SystemView::nullspace}) {
+    SystemView system = matrix.view();
+    system.axes = 2;
+    system.*array = spoilt;
+    EXPECT_THAT([&] { client().upload(system); }, fails_with(ErrorCode::invalid_input, "finite"));
+    system.*array = std::span(spoilt).first(9);
+    EXPECT_THAT([&] { client().upload(system); }, fails_with(ErrorCode::invalid_input, "has 9 numbers"));
+  }
+}
+
 TEST_P(Sessions, RefuseAnUnsuitableMatrixOnlyForAMethodThatWasAskedFor) {
   start();
   Csr lopsided = tridiagonal(10);
