@@ -75,7 +75,7 @@ class ResidentSystem final : public System {
       add_time(report.solve_device_ms, queue_.clock_ms());
 
       copy_column(report.from_device, &block.x[start], vectors_->x.data());
-      if (report.columns.back().reason == StopReason::cancelled) break;
+      if (report.columns.back().reason == StopReason::cancelled) return report;
     }
     report.upload_ms = std::exchange(unreported_upload_ms_, 0);
     report.setup_ms = std::exchange(unreported_setup_ms_, 0);

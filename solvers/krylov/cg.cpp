@@ -65,11 +65,10 @@ class ConjugateGradients final : public Method {
 
     // q = A p, α = ρ / p·q
     multiply<Sums<1>>(
-        queue_, matrix_.packed, p,
-        [=] WS_KERNEL(Index i, Scalar product) {
-          const double curvature = p[i] * product;
+        queue_, matrix_.packed, p, p,
+        [=] WS_KERNEL(Index i, Scalar product, Scalar direction) {
           q[i] = product;
-          return Sums<1>{curvature};
+          return Sums<1>{direction * product};
         },
         [=, sign = matrix_.analysis.sign()] WS_KERNEL(const Sums<1>& curvature) {
           const double rho = s->rho;

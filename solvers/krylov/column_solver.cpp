@@ -50,9 +50,9 @@ struct ColumnSolver : ColumnTask {
   /// Queues residual = b - Ax, and leaves its squares in the mailbox.
   void queue_residual(const Scalar* x) {
     multiply<Squares>(
-        queue, matrix.packed, x,
-        [b = vectors.b.data(), r = vectors.residual.data()] WS_KERNEL(Index i, Scalar product) {
-          const Scalar difference = b[i] - product;
+        queue, matrix.packed, x, vectors.b.data(),
+        [r = vectors.residual.data()] WS_KERNEL(Index i, Scalar product, Scalar b) {
+          const Scalar difference = b - product;
           r[i] = difference;
           return square(difference);
         },

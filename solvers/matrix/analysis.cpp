@@ -19,11 +19,12 @@ Precision exact_precision(Queue& queue, const Csr& matrix) {
   return inexact[0] > 0 ? Precision::single : Precision::half;
 }
 
-void analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis) {
+/// Returns each row's sum of |a_ij|, j ≠ i.
+Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis) {
   const CsrView a = matrix.view();
   analysis.diagonal = Buffer<Scalar>(queue, a.rows);
   analysis.fixed = Buffer<std::uint8_t>(queue, a.rows);
-  const Buffer<double> off_diagonal(queue, a.rows);
+  Buffer<double> off_diagonal(queue, a.rows);
   Scalar* diagonal = analysis.diagonal.data();
   std::uint8_t* fixed = analysis.fixed.data();
   double* others = off_diagonal.data();
@@ -60,31 +61,34 @@ void analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis) {
   if (counts[3] > 0) info.diagonal_sign = counts[2] > 0 ? DiagonalSign::mixed : DiagonalSign::negative;
   info.longest_row = static_cast<Count>(extremes[0]);
   analysis.dominance = extremes[1];
+  return off_diagonal;
 }
 
 /// Describes the first entry that differs from its mirror image by more than rounding, if there is one.
-std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& analysis) {
+std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& analysis,
+                           const double* off_diagonal) {
   // Values that all fit single precision were probably assembled in it.
   const double tolerance = analysis.exact_precision == Precision::full ? 1e-10 : 1e-6;
   const CsrView a = matrix.view();
   const Index none = matrix.entries();
   const auto first = filled<Index>(queue, 1, none);
-  for_each_team(
-      queue, a.rows, {lanes_for(matrix.mean_length() / 2)},
-      [=, first = first.data(), diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(
-          Index i, const Team& team) {
-        if (fixed[i]) return;
-        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
-          const Index j = a.indices[e];
-          if (j == i || fixed[j]) continue;
-          const Index mirror = a.find(j, i);
-          const double gap = std::abs(a.values[e] - (mirror < 0 ? 0 : a.values[mirror]));
-          if (gap <= tolerance * std::abs(a.values[e])) continue;
-          if (gap <= tolerance * std::sqrt(std::abs(diagonal[i])) * std::sqrt(std::abs(diagonal[j])))
-            continue;
-          if (e < atomic_load(first)) atomic_min(first, e);
-        }
-      });
+  for_each_team(queue, a.rows, {lanes_for(matrix.mean_length() / 2)},
+                [=, first = first.data(), diagonal = analysis.diagonal.data(),
+                 fixed = analysis.fixed.data()] WS_KERNEL(Index i, const Team& team) {
+                  if (fixed[i]) return;
+                  const auto root_size = [&](Index row) {
+                    return std::sqrt(std::abs(diagonal[row]) + off_diagonal[row]);
+                  };
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+                    const Index j = a.indices[e];
+                    if (j == i || fixed[j]) continue;
+                    const Index mirror = a.find(j, i);
+                    const double gap = std::abs(a.values[e] - (mirror < 0 ? 0 : a.values[mirror]));
+                    if (gap <= tolerance * std::abs(a.values[e])) continue;
+                    if (gap <= tolerance * root_size(i) * root_size(j)) continue;
+                    if (e < atomic_load(first)) atomic_min(first, e);
+                  }
+                });
   const Index entry = last(queue, first);
   if (entry == none) return {};
   const auto pair = total<Sums<4>>(queue, 1, [=] WS_KERNEL(Count) {
@@ -103,9 +107,9 @@ std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& anal
 Analysis analyse(Queue& queue, const Csr& matrix) {
   Analysis analysis{{matrix.rows, matrix.columns, matrix.entries()}};
   analysis.exact_precision = exact_precision(queue, matrix);
-  analyse_rows(queue, matrix, analysis);
+  const Buffer<double> off_diagonal = analyse_rows(queue, matrix, analysis);
   if (matrix.rows == matrix.columns) {
-    analysis.asymmetry = find_asymmetry(queue, matrix, analysis);
+    analysis.asymmetry = find_asymmetry(queue, matrix, analysis, off_diagonal.data());
     analysis.info.symmetric = analysis.asymmetry.empty();
   }
   return analysis;

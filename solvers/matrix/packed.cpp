@@ -1,5 +1,6 @@
 #include "solvers/matrix/packed.hpp"
 
+#include <array>
 #include <limits>
 
 namespace warmsolve::solvers::WS_DEVICE {
@@ -8,39 +9,40 @@ namespace {
 constexpr int kMostLaneBits = 5;
 constexpr Index kNoColumn = std::numeric_limits<Index>::max();
 
-/// One ordinary row of a matrix of blocks.
-class Row {
- public:
-  WS_KERNEL Row(const CsrView& a, Index i) : a_(a) {
+/// One ordinary row of a matrix of blocks. Past the matrix's end it is empty.
+struct Row {
+  Index index = 0;
+  Index begin = 0;
+  Index length = 0;
+  int within = 0;  ///< Where it starts in each of its blocks.
+
+  Row() = default;
+  WS_KERNEL Row(const CsrView& a, Index i) : index(i) {
     const Index block_row = a.height == 1 ? i : i / a.height;
     if (block_row >= a.rows) return;
-    begin_ = a.begin(block_row);
-    length_ = a.length(block_row) * a.width;
-    within_ = (i - block_row * a.height) * a.width;
+    begin = a.begin(block_row);
+    length = a.length(block_row) * a.width;
+    within = (i - block_row * a.height) * a.width;
   }
 
-  [[nodiscard]] WS_KERNEL Index length() const { return length_; }
-  [[nodiscard]] WS_KERNEL Index column(Index k) const {
-    if (k >= length_) return kNoColumn;
-    return a_.width == 1 ? a_.indices[begin_ + k]
-                         : a_.indices[begin_ + k / a_.width] * a_.width + k % a_.width;
-  }
-  [[nodiscard]] WS_KERNEL Scalar value(Index k) const {
-    return a_.width == 1 ? a_.block(begin_ + k)[within_]
-                         : a_.block(begin_ + k / a_.width)[within_ + k % a_.width];
+  [[nodiscard]] WS_KERNEL Index column(const CsrView& a, Index k) const {
+    if (k >= length) return kNoColumn;
+    return a.width == 1 ? a.indices[begin + k] : a.indices[begin + k / a.width] * a.width + k % a.width;
   }
 
- private:
-  CsrView a_;
-  Index begin_ = 0;
-  Index length_ = 0;
-  int within_ = 0;
+  [[nodiscard]] WS_KERNEL Scalar value(const CsrView& a, Index k, const Scaling& scaling) const {
+    if (k >= length) return 0;
+    const Scalar given =
+        a.width == 1 ? a.block(begin + k)[within] : a.block(begin + k / a.width)[within + k % a.width];
+    if (scaling.rows == nullptr) return given;
+    return scaling.factor * scaling.rows[index] * given * scaling.columns[column(a, k)];
+  }
 };
 
 WS_KERNEL Index steps_needed(const CsrView& a, Index first_row, int lane_bits) {
   Index longest = 0;
   for (int k = 0; k < (kSliceLanes >> lane_bits); ++k)
-    longest = std::max(longest, Row(a, first_row + k).length());
+    longest = std::max(longest, Row(a, first_row + k).length);
   return static_cast<Index>((Count{longest} + (1 << lane_bits) - 1) >> lane_bits);
 }
 
@@ -100,50 +102,55 @@ Index lay_out(Queue& queue, const Csr& matrix, Packed& packed) {
   return last(queue, first_steps);
 }
 
-/// Calls visit(lane, i, row, k) for the team's share of one step: lane `lane` holds entry k of row i.
-template <class Visit>
-WS_KERNEL void for_each_lane(const CsrView& a, const Slice& slice, Index step, const Team& team,
-                             Visit visit) {
-  const int bits = slice.lane_bits();
-  for (int lane = team.lane; lane < kSliceLanes; lane += team.size) {
-    const Index i = slice.first_row + (lane >> bits);
-    visit(lane, i, Row(a, i), (step << bits) + (lane & ((1 << bits) - 1)));
+/// The rows of the lanes of a slice that one thread packs: one lane on a GPU, and all of them on the CPU.
+class Lanes {
+ public:
+  WS_KERNEL Lanes(const CsrView& a, const Slice& slice, const Team& team)
+      : bits_(slice.lane_bits()), first_(team.lane) {
+    for (int k = 0; k < kEach; ++k) rows_[k] = Row(a, slice.first_row + ((first_ + k) >> bits_));
   }
-}
 
-/// Returns each slice's number of steps if it needs `high`, else 0.
-template <class Value>
-Buffer<Index> fill_entries(Queue& queue, const Csr& matrix, Scaling scaling, Packed& packed) {
-  packed.values = Buffer<std::byte>(queue, packed.low.size() * static_cast<Count>(sizeof(Value)));
+  /// Calls visit(lane, row, k), where the lane holds the row's entry k in this step.
+  template <class Visit>
+  WS_KERNEL void in_step(Index step, Visit visit) const {
+    for (int k = 0; k < kEach; ++k)
+      visit(first_ + k, rows_[k], (step << bits_) + ((first_ + k) & ((1 << bits_) - 1)));
+  }
+
+ private:
+  static constexpr int kEach = kSliceLanes / Team::kWarpSize;
+
+  int bits_;
+  int first_;
+  std::array<Row, kEach> rows_;
+};
+
+/// Fills bases and low. Returns each slice's number of steps if it needs `high`, else 0.
+Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, Packed& packed) {
   Buffer<Index> high_steps(queue, packed.slices.size());
-  for_each_team(queue, packed.slices.size(), {kSliceLanes},
-                [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
-                 low = packed.low.data(), values = reinterpret_cast<Value*>(packed.values.data()),
-                 high_steps = high_steps.data()] WS_KERNEL(Index s, const Team& team) {
-                  const Slice slice = slices[s];
-                  Index widest = 0;
-                  for (Index step = 0; step < slice.steps(); ++step) {
-                    Index base = kNoColumn;
-                    for_each_lane(a, slice, step, team, [&](int, Index, const Row& row, Index k) {
-                      base = std::min(base, row.column(k));
-                    });
-                    base = team.combine<Smallest>(base);
-                    if (team.lane == 0) bases[slice.first_step + step] = base;
-                    for_each_lane(a, slice, step, team, [&](int lane, Index i, const Row& row, Index k) {
-                      const bool present = k < row.length();
-                      const Index j = present ? row.column(k) : base;
-                      Scalar value = present ? scaling.factor * row.value(k) : 0;
-                      if (present && scaling.rows != nullptr)
-                        value = scaling.rows[i] * value * scaling.columns[j];
-                      const Count place = Count{slice.first_step + step} * kSliceLanes + lane;
-                      values[place] = static_cast<Value>(value);
-                      low[place] = static_cast<std::uint16_t>(j - base);
-                      widest = std::max(widest, j - base);
-                    });
-                  }
-                  widest = team.combine<Largest>(widest);
-                  if (team.lane == 0) high_steps[s] = widest >> 16 != 0 ? slice.steps() : 0;
-                });
+  for_each_team(
+      queue, packed.slices.size(), {kSliceLanes},
+      [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
+       low = packed.low.data(), high_steps = high_steps.data()] WS_KERNEL(Index s, const Team& team) {
+        const Slice slice = slices[s];
+        const Lanes lanes(a, slice, team);
+        std::uint16_t* own = low + Count{slice.first_step} * kSliceLanes;
+        Index widest = 0;
+        for (Index step = 0; step < slice.steps(); ++step) {
+          Index base = kNoColumn;
+          lanes.in_step(step, [&](int, const Row& row, Index k) { base = std::min(base, row.column(a, k)); });
+          base = team.combine<Smallest>(base);
+          if (team.lane == 0) bases[slice.first_step + step] = base;
+          lanes.in_step(step, [&](int lane, const Row& row, Index k) {
+            const Index offset = k < row.length ? row.column(a, k) - base : 0;
+            own[place_in_slice<std::uint16_t>(slice.steps(), step, lane)] =
+                static_cast<std::uint16_t>(offset);
+            widest = std::max(widest, offset);
+          });
+        }
+        widest = team.combine<Largest>(widest);
+        if (team.lane == 0) high_steps[s] = widest >> 16 != 0 ? slice.steps() : 0;
+      });
   return high_steps;
 }
 
@@ -152,18 +159,45 @@ void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps,
   const auto first_steps = offsets_of(queue, high_steps.size(), [=] WS_KERNEL(Index s) { return steps[s]; });
   packed.high = Buffer<std::uint16_t>(queue, Count{last(queue, first_steps)} * kSliceLanes);
   if (packed.high.empty()) return;
+  for_each_team(queue, packed.slices.size(), {kSliceLanes},
+                [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
+                 high = packed.high.data(), first = first_steps.data()] WS_KERNEL(Index s, const Team& team) {
+                  if (steps[s] == 0) return;
+                  const Slice slice = slices[s];
+                  const Lanes lanes(a, slice, team);
+                  team.sync();
+                  if (team.lane == 0) slices[s].first_high_step = first[s];
+                  std::uint16_t* own = high + Count{first[s]} * kSliceLanes;
+                  for (Index step = 0; step < slice.steps(); ++step) {
+                    lanes.in_step(step, [&](int lane, const Row& row, Index k) {
+                      const Index offset =
+                          k < row.length ? row.column(a, k) - bases[slice.first_step + step] : 0;
+                      own[place_in_slice<std::uint16_t>(slice.steps(), step, lane)] =
+                          static_cast<std::uint16_t>(offset >> 16);
+                    });
+                  }
+                });
+}
+
+template <class Value>
+void fill_values(Queue& queue, const Csr& matrix, Scaling scaling, Packed& packed) {
+  packed.values = Buffer<std::byte>(queue, packed.low.size() * static_cast<Count>(sizeof(Value)));
   for_each_team(
       queue, packed.slices.size(), {kSliceLanes},
-      [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
-       high = packed.high.data(), first = first_steps.data()] WS_KERNEL(Index s, const Team& team) {
-        if (steps[s] == 0) return;
+      [=, a = matrix.view(), slices = packed.slices.data(),
+       values = reinterpret_cast<Value*>(packed.values.data())] WS_KERNEL(Index s, const Team& team) {
         const Slice slice = slices[s];
-        team.sync();
-        if (team.lane == 0) slices[s].first_high_step = first[s];
-        for (Index step = 0; step < steps[s]; ++step) {
-          for_each_lane(a, slice, step, team, [&](int lane, Index, const Row& row, Index k) {
-            const Index offset = k < row.length() ? row.column(k) - bases[slice.first_step + step] : 0;
-            high[Count{first[s] + step} * kSliceLanes + lane] = static_cast<std::uint16_t>(offset >> 16);
+        const Lanes lanes(a, slice, team);
+        Value* own = values + Count{slice.first_step} * kSliceLanes;
+        // Four steps are read before any is stored, so that the reads overlap and share cache lines.
+        for (Index step = 0; step < slice.steps(); step += 4) {
+          lanes.in_step(step, [&](int lane, const Row& row, Index first) {
+            std::array<Scalar, 4> four;
+            for (int k = 0; k < 4; ++k) four[k] = row.value(a, first + (k << slice.lane_bits()), scaling);
+            for (int k = 0; k < 4; ++k) {
+              if (step + k >= slice.steps()) continue;
+              own[place_in_slice<Value>(slice.steps(), step + k, lane)] = static_cast<Value>(four[k]);
+            }
           });
         }
       });
@@ -176,10 +210,12 @@ Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scalin
   const Index steps = lay_out(queue, matrix, packed);
   packed.bases = Buffer<Index>(queue, steps);
   packed.low = Buffer<std::uint16_t>(queue, Count{steps} * kSliceLanes);
-  auto* fill = fill_entries<Scalar>;
+  const Buffer<Index> high_steps = fill_columns(queue, matrix, packed);
+  if (Count{matrix.columns} * matrix.width > 1 << 16) fill_high(queue, matrix, high_steps, packed);
+  auto* fill = fill_values<Scalar>;
   if (precision != Precision::full)
-    fill = precision == Precision::half ? fill_entries<Half> : fill_entries<float>;
-  fill_high(queue, matrix, fill(queue, matrix, scaling, packed), packed);
+    fill = precision == Precision::half ? fill_values<Half> : fill_values<float>;
+  fill(queue, matrix, scaling, packed);
   return packed;
 }
 

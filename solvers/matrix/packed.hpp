@@ -24,8 +24,20 @@ struct alignas(16) Slice {
   [[nodiscard]] WS_KERNEL int lane_bits() const { return static_cast<int>(shape & 7U); }
 };
 
-/// Lane l of step s holds values[32 s + l] in column bases[s] + low[32 s + l] (+ 65536 high[...]).
-/// Padding is a zero in column bases[s].
+/// A lane's entries of neighbouring steps lie side by side, so that one wide load reads them: a slice is cut
+/// into pieces of 4 steps (2 for an array of doubles), then one of 2 and one of 1 as needed.
+template <class T>
+inline constexpr int kPiece = sizeof(T) == 8 ? 2 : 4;
+
+/// Where an array of T keeps a lane's entry of a step, from the start of a slice of `steps` steps.
+template <class T>
+WS_KERNEL Count place_in_slice(Index steps, Index step, int lane) {
+  int width = kPiece<T>;
+  while ((step | (width - 1)) >= steps) width /= 2;
+  return Count{step & -width} * kSliceLanes + lane * width + (step & (width - 1));
+}
+
+/// An entry of step s lies in column bases[s] + low (+ 65536 high). Padding is a zero in column bases[s].
 template <class Value>
 struct PackedView {
   Index rows;
@@ -63,7 +75,7 @@ struct Packed {
   }
 };
 
-/// Entry (i, j) is packed as factor * rows[i] * a_ij * columns[j]. The arrays are both given or both null.
+/// Entry (i, j) is packed as factor * rows[i] * a_ij * columns[j]; without the arrays, as it is.
 struct Scaling {
   const Scalar* rows = nullptr;
   const Scalar* columns = nullptr;

@@ -67,7 +67,7 @@ struct SetTier {
 /// visit(row, team, set) inserts the row's columns, its lanes sharing the work.
 template <class Visit>
 void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length, Visit visit) {
-  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(2 * expected_length, 256))};
+  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(knob("CAP", 2) * expected_length, 256))};
   const auto row_lengths = filled<Index>(queue, result.rows, -1);
   Index* lengths = row_lengths.data();
   SetTier last_tier = first_tier;

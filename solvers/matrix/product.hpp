@@ -25,22 +25,24 @@ using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
 
 namespace warmsolve::solvers::WS_DEVICE {
 
-/// Calls epilogue(i, (A x)_i) for each row, and finish(total) on the sum of what it returns, as reduce()
-/// does. The arithmetic is in the wider of the two types. Nothing may write to x.
+/// Calls epilogue(i, (A x)_i, beside_i) for each row, and finish(total) on the sum of what it returns, as
+/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x. The
+/// arithmetic is in the wider of the two types.
 template <class T, class Work, class Epilogue, class Finish>
-void multiply(Queue& queue, const Packed& a, const Work* x, Epilogue epilogue, Finish finish) {
+void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue,
+              Finish finish) {
   if (a.precision == Precision::half) {
-    multiply_slices<T>(queue, a, a.view<Half>(), x, epilogue, finish);
+    multiply_slices<T>(queue, a, a.view<Half>(), x, beside, epilogue, finish);
   } else if (a.precision == Precision::single) {
-    multiply_slices<T>(queue, a, a.view<float>(), x, epilogue, finish);
+    multiply_slices<T>(queue, a, a.view<float>(), x, beside, epilogue, finish);
   } else {
-    multiply_slices<T>(queue, a, a.view<Scalar>(), x, epilogue, finish);
+    multiply_slices<T>(queue, a, a.view<Scalar>(), x, beside, epilogue, finish);
   }
 }
 
 template <class Work, class Epilogue>
-void multiply(Queue& queue, const Packed& a, const Work* x, Epilogue epilogue) {
-  multiply<NoTotals>(queue, a, x, epilogue, NoTotals{});
+void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue) {
+  multiply<NoTotals>(queue, a, x, beside, epilogue, NoTotals{});
 }
 
 }  // namespace warmsolve::solvers::WS_DEVICE

@@ -49,6 +49,7 @@ void reduce(Queue& queue, Count n, Body body, Finish finish, Count cost = 1) {
 
 /// One thread. See the CUDA form for the contracts.
 struct Team {
+  static constexpr int kWarpSize = 1;
   static constexpr int lane = 0;  // NOLINT(readability-identifier-naming): a variable on the GPU
   static constexpr int size = 1;  // NOLINT(readability-identifier-naming)
   Index* scratch;

@@ -66,7 +66,8 @@ __device__ void combine_in_grid(T subtotal, volatile std::uint64_t* slots, const
 template <class Body>
 __global__ void __launch_bounds__(kLargeBlock) for_each_kernel(const int* gate, Count n, Body body) {
   allow_next_kernel();
-  if (!pass_gate(gate)) return;
+  await_previous_kernel();
+  if (read_gate(gate) != 0) return;
   for (Count i = thread_index(); i < n; i += thread_count()) body(i);
 }
 
@@ -74,7 +75,8 @@ template <class T, class Body, class Finish>
 __global__ void __launch_bounds__(kLargeBlock)
     reduce_kernel(const int* gate, std::uint64_t* slots, Count n, Body body, Finish finish) {
   allow_next_kernel();
-  if (!pass_gate(gate)) return;
+  await_previous_kernel();
+  if (read_gate(gate) != 0) return;
   T subtotal = T::neutral();
   for (Count i = thread_index(); i < n; i += thread_count()) subtotal.include(body(i));
   combine_in_grid(subtotal, slots, finish);

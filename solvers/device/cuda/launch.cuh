@@ -23,13 +23,16 @@ __device__ inline void allow_next_kernel() {
 #endif
 }
 
-/// Awaits the previous kernel, and says whether this one is to do its work. Every kernel that can be recorded
-/// calls this before it touches anything that a loop writes.
-__device__ inline bool pass_gate(const int* closed) {
+/// Every kernel that can be recorded calls this before it touches anything that a loop writes.
+__device__ inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
 #endif
-  return closed == nullptr || *closed == 0;
+}
+
+/// Nonzero if the kernel is to do nothing.
+__device__ inline int read_gate(const int* closed) {
+  return closed != nullptr ? *closed : 0;
 }
 
 __device__ inline Count thread_index() {

@@ -7,7 +7,8 @@ namespace warmsolve::solvers::cuda {
 namespace {
 
 __global__ void end_turn(const int* halt, cudaGraphConditionalHandle again) {
-  if (!pass_gate(halt)) cudaGraphSetConditional(again, 0);
+  await_previous_kernel();
+  if (read_gate(halt) != 0) cudaGraphSetConditional(again, 0);
 }
 
 /// Sends the queue's kernels into a graph for as long as it lives.

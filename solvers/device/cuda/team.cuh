@@ -5,11 +5,14 @@
 
 #include "solvers/device/buffer.hpp"
 #include "solvers/device/cuda/launch.cuh"
+#include "solvers/device/totals.hpp"
 
 namespace warmsolve::solvers::cuda {
 
 /// Part of a warp, or a whole block, working on one item. Every lane must reach each sync, combine and sort.
 struct Team {
+  static constexpr int kWarpSize = kWarp;  ///< The size of a team for which 32 lanes were asked.
+
   int lane;
   int size;
   unsigned mask;
@@ -27,6 +30,11 @@ struct Team {
   /// Gives every lane the combination of all lanes' values. For teams of at most 32.
   template <class Op, class T>
   __device__ T combine(T value) const {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (std::is_integral_v<T> && sizeof(T) == 4 && std::is_same_v<Op, Smallest>) {
+      if (size == kWarp) return __reduce_min_sync(kAllLanes, value);
+    }
+#endif
     for (int distance = size / 2; distance > 0; distance /= 2) {
       value = Op::combine(value, __shfl_xor_sync(mask, value, distance));
     }
@@ -37,8 +45,12 @@ struct Team {
   __device__ static Index exchange_if(Index* word, Index expected, Index desired) {
     return atomicCAS(word, expected, desired);
   }
-  __device__ static Index increment(Index* word) { return atomicAdd(word, 1); }
-  __device__ static Index peek(const Index* word) { return *static_cast<const volatile Index*>(word); }
+  __device__ static Index increment(Index* word) {
+    return atomicAdd(word, 1);
+  }
+  __device__ static Index peek(const Index* word) {
+    return *static_cast<const volatile Index*>(word);
+  }
 
   /// A bitonic network whose comparisons all point one way, so that it serves any n.
   __device__ void sort(Index* values, Index n) const {
@@ -82,7 +94,7 @@ __global__ void __launch_bounds__(1024)
 template <class Body>
 void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
   constexpr Count kSharedWords = (48 << 10) / sizeof(Index);
-  constexpr Count kGlobalWords = (64 << 20) / sizeof(Index);
+  constexpr Count kGlobalWords = (32 << 20) / sizeof(Index);
   int threads = shape.lanes > kWarp ? shape.lanes : 128;
   while (threads > std::max(kWarp, shape.lanes) && threads / shape.lanes * shape.scratch > kSharedWords)
     threads /= 2;

@@ -131,7 +131,7 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
                             }) /
                         n;
   if (knob("V", 0)) printf("[degree %.1f]", degree);
-  if (knob("SECOND", 0.4) > 0)
+  if (knob("SECOND", 0.4) > 0 && !(n < knob("SECN", 0)))
     grow_around_roots(queue, graph, std::max<int>(knob("SECMIN", 2), std::ceil(degree * knob("SECOND", 0.4))),
                       roots.data());
   for (const double share : {strength.threshold, strength.threshold, 0.0}) {

@@ -9,34 +9,25 @@
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
-/// weight * vector, where a null vector is zero.
 template <class Work>
 struct Term {
   const Work* vector = nullptr;
   Work weight = 1;
-
-  WS_KERNEL Work operator[](Index i) const { return vector != nullptr ? weight * vector[i] : 0; }
 };
 
-/// y = M x + u + v, each with its weight: every step of a cycle is this one kernel. Given `dot`, it also
+/// y = M x + v + `own` times x's vector: every step of a cycle is this one kernel. Given `dot`, it also
 /// leaves there the product of y with v's vector.
 template <class Work>
-void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> u = {}, Term<Work> v = {},
+void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v = {}, Work own = 0,
              double* dot = nullptr) {
-  if (dot == nullptr) {
-    multiply(queue, m, x.vector,
-             [=] WS_KERNEL(Index i, Work product) { y[i] = x.weight * product + u[i] + v[i]; });
-    return;
-  }
-  multiply<Sums<1>>(
-      queue, m, x.vector,
-      [=] WS_KERNEL(Index i, Work product) {
-        const Work other = v.vector[i];
-        const Work value = x.weight * product + u[i] + v.weight * other;
-        y[i] = value;
-        return Sums<1>{static_cast<double>(value) * other};
-      },
-      [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });
+  const auto row = [=] WS_KERNEL(Index i, Work product, Work beside) -> Sums<1> {
+    const Work value = x.weight * product + v.weight * beside + (own != 0 ? own * x.vector[i] : 0);
+    y[i] = value;
+    return {static_cast<double>(value) * beside};
+  };
+  if (dot == nullptr) return multiply(queue, m, x.vector, v.vector, row);
+  multiply<Sums<1>>(queue, m, x.vector, v.vector, row,
+                    [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });
 }
 
 /// The reciprocal roots of the Chebyshev polynomial on the part of the spectrum that coarser levels miss.
@@ -66,10 +57,11 @@ Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale, std:
     : queue_(queue), scale_(divided<Work>(queue, hierarchy.scale, typical_scale)) {
   for (Level& level : hierarchy.levels) {
     const Index n = level.rows;
-    auto weights = chebyshev_weights(sweeps.value_or(stages_.empty()       ? knob("SW0", 1)
-                                                     : stages_.size() == 1 ? knob("SW1", 2)
-                                                                           : knob("SW2", 2)),
-                                     level.largest_eigenvalue);
+    auto weights = chebyshev_weights(
+        sweeps.value_or(stages_.empty()       ? (level.block_size > 1 ? knob("BSW0", 2) : knob("SW0", 1))
+                        : stages_.size() == 1 ? knob("SW1", 1)
+                                              : knob("SW2", 2)),
+        level.largest_eigenvalue);
     stages_.push_back({std::move(level), std::move(weights), {queue, n}, {queue, n}, {queue, n}, {queue, n}});
   }
 }
@@ -89,7 +81,7 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
   const Stage& stage = stages_[depth];
   const Packed& a = stage.level.matrix;
   const Work* f = stage.in.data();
-  if (stage.level.inverted) return combine<Work>(queue_, stage.out.data(), a, {f}, {}, {f, 0}, dot);
+  if (stage.level.inverted) return combine<Work>(queue_, stage.out.data(), a, {f}, {f, 0}, 0, dot);
 
   // The first step from zero is only a multiple of f, so it is never stored.
   Term<Work> x{f, static_cast<Work>(stage.weights.front())};
@@ -99,7 +91,7 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
   // x += w (f - A x)
   const auto smooth = [&](double weight, Work* into, double* dot_with_f) {
     const auto w = static_cast<Work>(weight);
-    combine<Work>(queue_, into, a, {x.vector, -w * x.weight}, x, {f, w}, dot_with_f);
+    combine<Work>(queue_, into, a, {x.vector, -w * x.weight}, {f, w}, x.weight, dot_with_f);
     x = {into};
   };
 
@@ -110,8 +102,6 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
     combine<Work>(queue_, work, a, {x.vector, -x.weight}, {f});  // The residual.
     combine<Work>(queue_, coarse.in.data(), stage.level.restriction, {work});
     descend(depth + 1, nullptr);
-    if (depth + 1 == knob("WLEVEL", -1)) {
-    }
     combine<Work>(queue_, work, stage.level.prolongation,
                   {coarse.out.data(), static_cast<Work>(knob("OVER", 1))}, x);
     x = {work};

@@ -22,7 +22,7 @@ struct Coarsening {
 /// Pᵀ A P. If `bounded`, gives up before the work or the result would far outgrow A.
 std::optional<Coarsening> galerkin(Queue& queue, const Csr& a, Csr p, bool bounded) {
   const double size = static_cast<double>(a.entries()) + 1e5;
-  if (bounded && count_products(queue, a, p) > 20 * size) return std::nullopt;
+  if (bounded && count_products(queue, a, p) > 16 * size) return std::nullopt;
   const Csr ap = product(queue, a, p);
   Csr r = transpose(queue, p);
   if (bounded && count_products(queue, r, ap) > 40 * size) return std::nullopt;
@@ -78,8 +78,6 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
   Queue& queue = request.queue;
   const Csr& finest = request.matrix.csr;
   const double sign = request.matrix.analysis.sign();
-  // A GPU applies a dense inverse of this order faster than it launches another level's kernels.
-  const Index dense_rows = knob("DENSE", queue.width() > 1 ? 1600 : 400);
 
   const int block_size = choose_block_size(request);
   Csr owned = block_size > 1 ? group_in_blocks(queue, finest, block_size) : Csr{};
@@ -92,7 +90,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
     const Csr& matrix = first ? finest : owned;
     Level& level =
         hierarchy.levels.emplace_back(Level{matrix.scalar_rows(), matrix.values.size(), grid.matrix.height});
-    if (level.rows <= dense_rows) {
+    if (level.rows <= largest_inverted(queue)) {
       level.matrix = invert_coarsest(queue, grid, request.singular ? 1e-9 : 1e-14, kPrecision);
       level.inverted = true;
       return hierarchy;

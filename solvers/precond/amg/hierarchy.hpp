@@ -24,6 +24,12 @@ struct Hierarchy {
   Buffer<Scalar> scale;       ///< What scaled the finest level: 1 / sqrt|a_ii|, or 0 in a fixed row.
 };
 
+/// Coarsening ends at this many rows. A GPU applies a dense inverse of that order faster than it launches
+/// another level's kernels.
+inline Index largest_inverted(const Queue& queue) {
+  return knob("DENSE", queue.width() > 1 ? 1600 : 400);
+}
+
 /// Smoothed aggregation. It computes in full precision and stores in that of Work, float or Scalar.
 template <class Work>
 Hierarchy build_hierarchy(const SetupRequest& request);

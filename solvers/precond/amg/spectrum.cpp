@@ -43,9 +43,8 @@ double largest_eigenvalue(Queue& queue, const Packed& matrix) {
   for (int k = 0; k < kSteps; ++k, current.swap(other)) {
     const Work* u = current.data();
     multiply<Sums<2>>(
-        queue, matrix, u,
-        [=] WS_KERNEL(Index i, Work product) {
-          const double value = u[i];
+        queue, matrix, u, u,
+        [=] WS_KERNEL(Index i, Work product, double value) {
           au[i] = product;
           return Sums<2>{value * product, value * value};
         },

@@ -44,7 +44,7 @@ WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const Sc
 Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> threshold) {
   const CsrView a = grid.matrix.view();
   const bool scalar = a.height == 1 && grid.modes.count == 1;
-  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.22) : knob("TH1", 0.22))
+  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.22) : knob("TH1", 0.1))
                                                  : (grid.finest ? knob("BTH0", 0.11) : knob("BTH1", 0.11)));
   Strength strength{Buffer<double>(queue, grid.matrix.entries()), Buffer<double>(queue, a.rows),
                     Buffer<Index>(queue, grid.matrix.entries()), share};
@@ -74,7 +74,7 @@ Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> 
                   if (team.lane == 0) largest[i] = alone || (scalar && scale[i] == 0) ? 0 : most;
                 });
 
-  const bool geo = knob("GEO", 0);
+  const bool geo = grid.finest ? knob("GEO0", 0) : knob("GEO", 1);
   for_each_team(queue, a.rows, grid.matrix.row_team(),
                 [=, neighbours = strength.neighbours.data()] WS_KERNEL(Index i, const Team& team) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {

@@ -1,0 +1,136 @@
+#pragma once
+
+// One lane's share of up to 8 steps of a slice, held in registers as it was loaded. The slots are a piece of
+// 4 steps, and then either another or pieces of 2 and 1. An unused slot holds zero bits.
+
+#include <cstdint>
+
+#include "solvers/matrix/packed.hpp"
+
+namespace warmsolve::solvers::cuda {
+
+inline constexpr int kBatch = 8;
+
+/// Reads the matrix past L1, which is left to x. A matrix too large to stay in L2 is also the first to be
+/// evicted from there, so that the vectors stay.
+class MatrixReader {
+ public:
+  __device__ explicit MatrixReader([[maybe_unused]] bool streaming) {
+#if __CUDA_ARCH__ >= 800
+    if (streaming) {
+      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy_));
+    } else {
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy_));
+    }
+#endif
+  }
+
+  /// Leaves `to` alone unless `wanted`. The condition is part of the instruction, so loads stay in one block.
+  template <int kBytes>
+  __device__ void load_if(bool wanted, std::uint32_t* to, const void* from) const {
+#if __CUDA_ARCH__ >= 800
+#define WS_LOAD_IF(condition, type_and_operands) \
+  "{ .reg .pred p; setp.ne.u32 p, " condition    \
+  ", 0; @p "                                     \
+  "ld.global.nc.L1::no_allocate.L2::cache_hint" type_and_operands "; }"
+    const unsigned flag = wanted;
+    if constexpr (kBytes == 2) {
+      asm(WS_LOAD_IF("%1", ".u16 %0, [%2], %3") : "+r"(to[0]) : "r"(flag), "l"(from), "l"(policy_));
+    } else if constexpr (kBytes == 4) {
+      asm(WS_LOAD_IF("%1", ".b32 %0, [%2], %3") : "+r"(to[0]) : "r"(flag), "l"(from), "l"(policy_));
+    } else if constexpr (kBytes == 8) {
+      asm(WS_LOAD_IF("%2", ".v2.b32 {%0, %1}, [%3], %4")
+          : "+r"(to[0]), "+r"(to[1])
+          : "r"(flag), "l"(from), "l"(policy_));
+    } else {
+      asm(WS_LOAD_IF("%4", ".v4.b32 {%0, %1, %2, %3}, [%5], %6")
+          : "+r"(to[0]), "+r"(to[1]), "+r"(to[2]), "+r"(to[3])
+          : "r"(flag), "l"(from), "l"(policy_));
+    }
+#undef WS_LOAD_IF
+#else
+    if (wanted) memcpy(to, __builtin_assume_aligned(from, kBytes), kBytes);
+#endif
+  }
+
+ private:
+  std::uint64_t policy_ = 0;
+};
+
+template <class T>
+struct Slots {
+  static constexpr int kSize = sizeof(T);
+  std::uint32_t words[kBatch * kSize / 4];
+
+  /// `left` steps of the slice remain from `first_step` on, and kFull says whether they fill the batch.
+  template <bool kFull>
+  __device__ void load(const MatrixReader& reader, const T* array, Index first_step, Index left, int lane) {
+    constexpr int kWidth = kPiece<T>;
+    const T* start = array + Count{first_step} * kSliceLanes;
+#pragma unroll
+    for (std::uint32_t& word : words) word = 0;
+#pragma unroll
+    for (int step = 0; step < (kFull ? kBatch : 4); step += kWidth) {
+      reader.load_if<kWidth * kSize>(kFull || left >= 4, words + step * kSize / 4,
+                                     start + lane * kWidth + step * kSliceLanes);
+    }
+    if (kFull) return;
+    reader.load_if<2 * kSize>(left & 2, words + kSize, start + unsigned((left & 4) * kSliceLanes + 2 * lane));
+    reader.load_if<kSize>(left & 1, words + 6 * kSize / 4, start + unsigned((left & 6) * kSliceLanes + lane));
+  }
+
+  __device__ T operator[](int slot) const {
+    if constexpr (kSize == 2) {
+      return std::bit_cast<T>(static_cast<std::uint16_t>(words[slot / 2] >> (slot % 2 * 16)));
+    } else if constexpr (kSize == 4) {
+      return __uint_as_float(words[slot]);
+    } else {
+      return __hiloint2double(words[2 * slot + 1], words[2 * slot]);
+    }
+  }
+};
+
+template <class Value>
+struct Batch {
+  Slots<std::uint16_t> low;
+  Slots<std::uint16_t> high;
+  Slots<Value> values;
+  std::uint32_t base;  ///< That of the slot with this lane's number.
+
+  __device__ void load(const PackedView<Value>& a, const MatrixReader& reader, const Slice& slice, Index step,
+                       int lane) {
+    if (slice.steps() - step >= kBatch) {
+      load_as<true>(a, reader, slice, step, lane);
+    } else {
+      load_as<false>(a, reader, slice, step, lane);
+    }
+  }
+
+  template <bool kFull>
+  __device__ void load_as(const PackedView<Value>& a, const MatrixReader& reader, const Slice& slice,
+                          Index step, int lane) {
+    const Index left = slice.steps() - step;
+    low.load<kFull>(reader, a.low, slice.first_step + step, left, lane);
+    values.template load<kFull>(reader, a.values, slice.first_step + step, left, lane);
+    const int own_step = kFull || lane < 4 ? lane : lane < 6 ? (left & 4) + lane - 4 : left & 6;
+    base = 0;
+    reader.load_if<4>(lane < kBatch && own_step < left, &base,
+                      a.bases + (slice.first_step + step + own_step));
+    high = {};
+    if (slice.first_high_step >= 0)
+      high.load<kFull>(reader, a.high, slice.first_high_step + step, left, lane);
+  }
+
+  /// An unused slot reads some valid column.
+  template <class Work>
+  __device__ void gather(const Work* x, Work (&gathered)[kBatch]) const {
+#pragma unroll
+    for (int slot = 0; slot < kBatch; ++slot) {
+      const std::uint32_t offset =
+          __byte_perm(low.words[slot / 2], high.words[slot / 2], slot % 2 == 0 ? 0x5410 : 0x7632);
+      gathered[slot] = x[__shfl_sync(kAllLanes, base, slot) + offset];
+    }
+  }
+};
+
+}  // namespace warmsolve::solvers::cuda
