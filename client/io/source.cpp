@@ -2,7 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <unistd.h>
+#include <zlib.h>
 
 #include <cerrno>
 #include <system_error>
@@ -12,29 +12,69 @@
 
 namespace warmsolve::io {
 
+/// The file's bytes, with gzip undone by zlib, since libarchive would not verify the checksum. Other data
+/// pass through unchanged.
+struct Source::File {
+  explicit File(const std::filesystem::path& path) : stream(gzopen(path.c_str(), "rbe"), gzclose) {
+    if (!stream) throw Error(path.native(), "{}", std::generic_category().message(errno));
+    gzbuffer(stream.get(), kBlockBytes / 2);  // zlib fills a block of twice its buffer without a copy.
+  }
+
+  static la_ssize_t next_block(archive* reader, void* self, const void** bytes) {
+    File& file = *static_cast<File*>(self);
+    *bytes = file.block.data();
+    const int count = gzread(file.stream.get(), file.block.data(), kBlockBytes);
+    int status = Z_OK;
+    const std::string_view path_and_cause = gzerror(file.stream.get(), &status);
+    if (status == Z_OK) return count;
+    const std::size_t colon = path_and_cause.rfind(": ");
+    archive_set_error(reader, EIO, "%s", &path_and_cause[colon == std::string_view::npos ? 0 : colon + 2]);
+    return ARCHIVE_FATAL;
+  }
+
+  /// Reads what is left, since a tar ends before the checksum of its gzip.
+  bool ends_well(archive* reader) {
+    const void* ignored = nullptr;
+    la_ssize_t count = 1;
+    while (count > 0) count = next_block(reader, this, &ignored);
+    return count == 0;
+  }
+
+  static constexpr unsigned kBlockBytes = 1 << 18;
+  std::vector<char> block = std::vector<char>(kBlockBytes);
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> stream;
+};
+
 Source::Source(const std::filesystem::path& path, Progress progress)
-    : path_(path), progress_(std::move(progress)), archive_(archive_read_new(), archive_read_free) {
-  if (access(path.c_str(), R_OK) != 0) throw Error(path_, "{}", std::generic_category().message(errno));
+    : path_(path),
+      progress_(std::move(progress)),
+      file_(std::make_unique<File>(path)),
+      archive_(archive_read_new(), archive_read_free) {
   if (is_directory(path)) throw Error(path_, "this is a folder, not a file");
   if (is_regular_file(path)) file_size_ = static_cast<std::int64_t>(file_size(path));
 
   for (auto* support :
-       {archive_read_support_filter_gzip, archive_read_support_filter_bzip2, archive_read_support_filter_xz,
-        archive_read_support_filter_zstd, archive_read_support_format_tar, archive_read_support_format_zip,
-        archive_read_support_format_raw, archive_read_support_format_empty}) {
+       {archive_read_support_filter_bzip2, archive_read_support_filter_xz, archive_read_support_filter_zstd,
+        archive_read_support_format_tar, archive_read_support_format_zip, archive_read_support_format_raw,
+        archive_read_support_format_empty}) {
     support(archive_.get());
   }
-  constexpr std::size_t kBlockBytes = 1 << 18;
-  if (archive_read_open_filename(archive_.get(), path.c_str(), kBlockBytes) != ARCHIVE_OK) fail();
+  if (archive_read_open(archive_.get(), file_.get(), nullptr, File::next_block, nullptr) != ARCHIVE_OK)
+    fail();
 }
+
+Source::~Source() = default;
 
 bool Source::next_member() {
   peeked_.clear();
   archive_entry* entry = nullptr;
   do {
     const int status = archive_read_next_header(archive_.get(), &entry);
-    if (status == ARCHIVE_EOF) return false;
-    if (status < ARCHIVE_WARN) fail();
+    if (status == ARCHIVE_EOF) {
+      if (!file_->ends_well(archive_.get())) fail();
+      return false;
+    }
+    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail();
   } while (archive_entry_filetype(entry) != AE_IFREG);
   const char* member = archive_entry_pathname(entry);
   member_ = member != nullptr && container() != Container::none ? member : "";
@@ -65,7 +105,7 @@ std::size_t Source::read(std::span<char> buffer) {
     if (count == 0) break;
     filled += count;
   }
-  if (progress_) progress_(archive_filter_bytes(archive_.get(), -1), file_size_);
+  if (progress_) progress_(gzoffset(file_->stream.get()), file_size_);
   return filled;
 }
 

@@ -22,6 +22,9 @@ enum class Container { none, tar, zip };
 class Source {
  public:
   Source(const std::filesystem::path& path, Progress progress);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  ~Source();
 
   /// Moves to the next regular file; false after the last.
   bool next_member();
@@ -40,6 +43,8 @@ class Source {
   std::string_view peek(std::size_t size);
 
  private:
+  struct File;
+
   [[noreturn]] void fail() const;
 
   std::string path_;
@@ -47,6 +52,7 @@ class Source {
   std::string peeked_;
   std::int64_t file_size_ = 0;
   Progress progress_;
+  std::unique_ptr<File> file_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

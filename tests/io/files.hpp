@@ -18,7 +18,7 @@ class ScratchFolder : public TemporaryDirectory {
   std::string operator/(std::string_view name) const { return path() / name; }
 
   /// Returns the file's path.
-  std::string write(std::string_view name, std::string_view contents) {
+  std::string write(std::string_view name, std::string_view contents) const {
     std::ofstream(*this / name, std::ios::binary) << contents;
     return *this / name;
   }

@@ -25,11 +25,12 @@ inline Rows rows_of(Array array) {
 
 /// The bytes of an archive; `format` and `filter` are libarchive's codes.
 inline std::string packed(int format, int filter, const Members& members) {
-  std::string bytes(1 << 20, '\0');
+  std::string bytes(4 << 20, '\0');
   std::size_t used = 0;
   archive* writer = archive_write_new();
   EXPECT_EQ(archive_write_set_format(writer, format), ARCHIVE_OK);
   EXPECT_EQ(archive_write_add_filter(writer, filter), ARCHIVE_OK);
+  archive_write_set_bytes_in_last_block(writer, 1);
   archive_write_open_memory(writer, bytes.data(), bytes.size(), &used);
   for (const auto& [name, contents] : members) {
     archive_entry* entry = archive_entry_new();

@@ -48,8 +48,8 @@ TEST_F(Market, UntidySpellingsGiveTheSameMatrix) {
            "%%MatrixMarket matrix coordinate real general\r\n%\r\n2 2 2\r\n1 1 0.5\r\n2 2 -20\r\n",
            "%%MatrixMarket matrix coordinate real general\r2 2 2\r1 1 0.5\r2 2 -20\r",
            "\xEF\xBB\xBF%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.5\n2 2 -20",
-           "\n  %MatrixMarket  MATRIX Coordinate DOUBLE General \n\n % note\n 2\t2  2 \n\n1 1 .5\n2 2 "
-           "-20.\n\n",
+           ("\n  %MatrixMarket  MATRIX Coordinate DOUBLE General \n\n % note\n"
+            " 2\t2  2 \n\n1 1 .5\n2 2 -20.\n\n"),
            file("coordinate general", "2 2 2\n1 1 +5.0D-01\n2 2 -2d1\n"),
            general("2 2 2\n1.0e+00 1.0e+00 5e-1 % first\n% caf\xE9\n+2 2 -2E+001\n"),
            general("2 2 3\n1 1 0.5\n2 2 -20\n1 2 1e-999\n"),
@@ -149,6 +149,31 @@ TEST_F(Market, ReadsCompressedFilesAndRefusesCutOnes) {
     EXPECT_THAT(refusal(bytes.substr(0, bytes.size() / 2)), HasSubstr("input: the file is damaged"))
         << filter;
   }
+}
+
+TEST_F(Market, RefusesAGzipWhoseChecksumIsWrongOrMissing) {
+  // The longer file is read in several blocks.
+  for (const std::size_t blank_lines : {0, 3'000'000}) {
+    const Members members{{"a/a.mtx", general("1 1 1\n1 1 3\n" + std::string(blank_lines, '\n'))}};
+    // Zeros after a tar's end mark put the checksum well beyond the last member.
+    const std::string tar = packed(ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_NONE, members);
+    for (const std::string& contents : {members[0].second, tar + std::string(1 << 20, '\0')}) {
+      std::string bytes = packed(ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_GZIP, {{"a", contents}});
+      ASSERT_EQ(matrix(bytes), (Rows{{3}}));
+      const std::size_t checksum = bytes.size() - 8;
+      EXPECT_THAT(refusal(bytes.substr(0, checksum)), HasSubstr("damaged or cut short"));
+      bytes[checksum] ^= 1;
+      EXPECT_THAT(refusal(bytes), HasSubstr("damaged or cut short (incorrect data check)"));
+    }
+  }
+}
+
+TEST_F(Market, RefusesATarWhoseRightHandSideHasADamagedHeader) {
+  std::string bytes =
+      packed(ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_NONE,
+             {{"a/a.mtx", general("1 1 1\n1 1 3\n")}, {"a/a_b.mtx", file("array real general", "1 1\n6\n")}});
+  bytes[bytes.find("a_b.mtx")] = 'x';
+  EXPECT_THAT(refusal(bytes), HasSubstr("damaged"));
 }
 
 TEST_F(Market, ASuiteSparseArchiveGivesItsMatrixAndRightHandSide) {
