@@ -107,17 +107,40 @@ Buffer<T> filled(Queue& queue, Count n, T value) {
   return tabulate<T>(queue, n, [=] WS_KERNEL(Count) { return value; });
 }
 
-/// The n + 1 running totals of size(0) ... size(n - 1), which must fit an Index.
-template <class Size>
-Buffer<Index> offsets_of(Queue& queue, Count n, Size size) {
-  auto offsets = tabulate<Index>(queue, n + 1, [=] WS_KERNEL(Count i) { return i < n ? Index(size(i)) : 0; });
-  exclusive_scan(queue, offsets.data(), n + 1);
-  return offsets;
-}
+struct Offsets {
+  Buffer<Index> starts;  ///< One more than there are items.
+  Index total;
+};
 
-template <class T>
-T last(Queue& queue, const Buffer<T>& values) {
-  return read(queue, values.data() + values.size() - 1);
+/// The running totals of size(0) ... size(n - 1), which must fit an Index. The host waits for them.
+template <class Size>
+Offsets offsets_of(Queue& queue, Count n, Size size) {
+  Buffer<Index> offsets(queue, n + 1);
+  Index* starts = offsets.data();
+  constexpr int kLanes = 1024;
+  if (n > 16 * kLanes) {
+    for_each(queue, n + 1, [=] WS_KERNEL(Count i) { starts[i] = i < n ? static_cast<Index>(size(i)) : 0; });
+    exclusive_scan(queue, starts, n + 1);
+    return {std::move(offsets), read(queue, starts + n)};
+  }
+  // Set-up on small levels is bound by launches, so one team does in one kernel what takes four above.
+  for_each_team(queue, 1, {kLanes, Count{2} * kLanes},
+                [=, total = queue.mailbox<Index>()] WS_KERNEL(Count, const Team& team) {
+                  for (Count i = team.lane; i < n; i += team.size) starts[i] = size(i);
+                  team.sync();
+                  const Count begin = n * team.lane / team.size;
+                  const Count end = n * (team.lane + 1) / team.size;
+                  Index through = 0;
+                  for (Count i = begin; i < end; ++i) through += starts[i];
+                  for (int distance = 1, half = 0; distance < team.size; distance *= 2, half ^= kLanes) {
+                    team.scratch[half + team.lane] = through;
+                    team.sync();
+                    if (team.lane >= distance) through += team.scratch[half + team.lane - distance];
+                  }
+                  if (team.lane == team.size - 1) *total = starts[n] = through;
+                  for (Count i = end - 1; i >= begin; --i) starts[i] = through -= starts[i];
+                });
+  return {std::move(offsets), queue.collect<Index>()};
 }
 
 /// The first place in [begin, end) whose value is not below `key`.

@@ -100,7 +100,7 @@ Csr product(Queue& queue, const Csr& a, const Csr& b) {
   // On a mesh, neighbouring rows of b share most of their columns.
   const double expected_length = b.mean_length() * std::cbrt(a.mean_length());
   const int lanes =
-      lanes_for(a.mean_length() * knob("SYMLANES", 0.5), a.entries() < 4 * queue.width() ? 256 : 32);
+      lanes_for(a.mean_length() * knob("SYMLANES", 1), a.entries() < 4 * queue.width() ? 256 : 32);
   unite_columns(queue, result, lanes, expected_length,
                 [a = a.view(), b = b.view()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {

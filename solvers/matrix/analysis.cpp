@@ -89,7 +89,7 @@ std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& anal
                     if (e < atomic_load(first)) atomic_min(first, e);
                   }
                 });
-  const Index entry = last(queue, first);
+  const Index entry = read(queue, first.data());
   if (entry == none) return {};
   const auto pair = total<Sums<4>>(queue, 1, [=] WS_KERNEL(Count) {
     const Index i = a.row_of(entry);

@@ -51,9 +51,11 @@ Buffer<Index> checked_axis(Queue& queue, Buffer<Index> words, const MatrixShape&
 }
 
 bool rows_ascend(Queue& queue, const Csr& matrix) {
-  return !find_first(queue, matrix.entries(), [a = matrix.view()] WS_KERNEL(Index e) {
-    return e > 0 && a.indices[e] <= a.indices[e - 1] && a.begin(a.row_of(e)) != e;
-  });
+  // Every fall in the columns must be where a row starts.
+  const CsrView a = matrix.view();
+  const auto falls = [=] WS_KERNEL(Index e) -> bool { return e > 0 && a.indices[e] <= a.indices[e - 1]; };
+  return sum(queue, matrix.entries(), falls) ==
+         sum(queue, a.rows, [=] WS_KERNEL(Index i) { return a.length(i) > 0 && falls(a.begin(i)); });
 }
 
 /// One index an entry, from offsets.
@@ -76,10 +78,10 @@ void sort_and_sum(Queue& queue, Csr& matrix, Buffer<Index> rows) {
   const std::uint64_t* keys = sorted_keys.data();
   const auto places =
       offsets_of(queue, triplets, [=] WS_KERNEL(Index e) { return e == 0 || keys[e] != keys[e - 1]; });
-  const Index* place = places.data();
+  const Index* place = places.starts.data();
 
   const Buffer<Scalar> given = std::move(matrix.values);
-  matrix.indices = Buffer<Index>(queue, last(queue, places));
+  matrix.indices = Buffer<Index>(queue, places.total);
   matrix.values = Buffer<Scalar>(queue, matrix.entries());
   for_each(queue, triplets,
            [=, order = sorted_order.data(), given = given.data(), indices = matrix.indices.data(),

@@ -80,10 +80,10 @@ class Constants final : public Nullspace {
         part_(std::move(part)),
         rows_(sort_into_groups(queue, part_.data(), static_cast<Index>(part_.size()), parts)),
         first_chunks_(count_chunks(queue, rows_)),
-        chunk_sums_(queue, last(queue, first_chunks_)),
+        chunk_sums_(queue, first_chunks_.total),
         means_(queue, parts) {}
 
-  static Buffer<Index> count_chunks(Queue& queue, const Groups& rows) {
+  static Offsets count_chunks(Queue& queue, const Groups& rows) {
     return offsets_of(queue, rows.offsets.size() - 1, [offsets = rows.offsets.data()] WS_KERNEL(Index p) {
       return (offsets[p + 1] - offsets[p] + kChunk - 1) / kChunk;
     });
@@ -92,7 +92,7 @@ class Constants final : public Nullspace {
   double remove_from(Scalar* x) override {
     const auto parts = static_cast<Index>(means_.size());
     const Index* offsets = rows_.offsets.data();
-    const Index* first_chunk = first_chunks_.data();
+    const Index* first_chunk = first_chunks_.starts.data();
     Scalar* chunk_sums = chunk_sums_.data();
     Scalar* means = means_.data();
     for_each_team(queue_, chunk_sums_.size(), {32},
@@ -123,7 +123,7 @@ class Constants final : public Nullspace {
   Queue& queue_;
   Buffer<Index> part_;
   Groups rows_;
-  Buffer<Index> first_chunks_;
+  Offsets first_chunks_;
   Buffer<Scalar> chunk_sums_;
   Buffer<Scalar> means_;
 };
@@ -145,9 +145,9 @@ std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matr
     if (!zero_sum[i] && atomic_load(singular + root_of[i]) != 0) atomic_store(singular + root_of[i], 0);
   });
   const auto numbers = offsets_of(queue, n, [=] WS_KERNEL(Index i) { return singular[i]; });
-  const Index parts = last(queue, numbers);
+  const Index parts = numbers.total;
   if (parts == 0) return nullptr;
-  auto part = tabulate<Index>(queue, n, [=, number = numbers.data()] WS_KERNEL(Index i) {
+  auto part = tabulate<Index>(queue, n, [=, number = numbers.starts.data()] WS_KERNEL(Index i) {
     return singular[root_of[i]] ? number[root_of[i]] : -1;
   });
   return std::make_unique<Constants>(queue, std::move(part), parts);

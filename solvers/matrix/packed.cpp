@@ -51,12 +51,12 @@ Buffer<Index> choose_lane_bits(Queue& queue, const Csr& matrix) {
   // A matrix too small to fill the device is bound by latency, so its rows are spread over more lanes.
   const double mean = matrix.mean_length() * matrix.width;
   int fewest = 0;
-  while (fewest < kMostLaneBits && mean > (knob("BATCH", 8) * (1 << fewest)) &&
+  while (fewest < kMostLaneBits && mean > (knob("BATCH", 7) * (1 << fewest)) &&
          (Count{matrix.scalar_rows()} << fewest) < queue.width() * knob("FILL", 1)) {
     ++fewest;
   }
   const auto most_steps = static_cast<Index>(3 * mean / (1 << fewest)) + 8;
-  const Count kSliceOverhead = knob("OVERHEAD", 2);  // In steps.
+  const Count kSliceOverhead = knob("OVERHEAD", 3);  // In steps.
   const CsrView a = matrix.view();
   return tabulate<Index>(queue, divide_up(matrix.scalar_rows(), kSliceLanes), [=] WS_KERNEL(Index window) {
     int best = kMostLaneBits;
@@ -83,11 +83,11 @@ Index lay_out(Queue& queue, const Csr& matrix, Packed& packed) {
   const Index* bits = lane_bits.data();
   const auto first_slices =
       offsets_of(queue, lane_bits.size(), [=] WS_KERNEL(Index w) { return 1 << bits[w]; });
-  packed.slices = Buffer<Slice>(queue, last(queue, first_slices));
+  packed.slices = Buffer<Slice>(queue, first_slices.total);
   Slice* slices = packed.slices.data();
   for_each(
       queue, lane_bits.size(),
-      [=, a = matrix.view(), first = first_slices.data()] WS_KERNEL(Index w) {
+      [=, a = matrix.view(), first = first_slices.starts.data()] WS_KERNEL(Index w) {
         for (int k = 0; k < (1 << bits[w]); ++k) {
           const Index row = w * kSliceLanes + k * (kSliceLanes >> bits[w]);
           const auto steps = static_cast<std::uint32_t>(steps_needed(a, row, bits[w]));
@@ -98,8 +98,8 @@ Index lay_out(Queue& queue, const Csr& matrix, Packed& packed) {
   const auto first_steps =
       offsets_of(queue, packed.slices.size(), [=] WS_KERNEL(Index s) { return slices[s].steps(); });
   for_each(queue, packed.slices.size(),
-           [=, first = first_steps.data()] WS_KERNEL(Index s) { slices[s].first_step = first[s]; });
-  return last(queue, first_steps);
+           [=, first = first_steps.starts.data()] WS_KERNEL(Index s) { slices[s].first_step = first[s]; });
+  return first_steps.total;
 }
 
 /// The rows of the lanes of a slice that one thread packs: one lane on a GPU, and all of them on the CPU.
@@ -157,26 +157,26 @@ Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, Packed& packed) {
 void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps, Packed& packed) {
   const Index* steps = high_steps.data();
   const auto first_steps = offsets_of(queue, high_steps.size(), [=] WS_KERNEL(Index s) { return steps[s]; });
-  packed.high = Buffer<std::uint16_t>(queue, Count{last(queue, first_steps)} * kSliceLanes);
+  packed.high = Buffer<std::uint16_t>(queue, Count{first_steps.total} * kSliceLanes);
   if (packed.high.empty()) return;
-  for_each_team(queue, packed.slices.size(), {kSliceLanes},
-                [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
-                 high = packed.high.data(), first = first_steps.data()] WS_KERNEL(Index s, const Team& team) {
-                  if (steps[s] == 0) return;
-                  const Slice slice = slices[s];
-                  const Lanes lanes(a, slice, team);
-                  team.sync();
-                  if (team.lane == 0) slices[s].first_high_step = first[s];
-                  std::uint16_t* own = high + Count{first[s]} * kSliceLanes;
-                  for (Index step = 0; step < slice.steps(); ++step) {
-                    lanes.in_step(step, [&](int lane, const Row& row, Index k) {
-                      const Index offset =
-                          k < row.length ? row.column(a, k) - bases[slice.first_step + step] : 0;
-                      own[place_in_slice<std::uint16_t>(slice.steps(), step, lane)] =
-                          static_cast<std::uint16_t>(offset >> 16);
-                    });
-                  }
-                });
+  for_each_team(
+      queue, packed.slices.size(), {kSliceLanes},
+      [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
+       high = packed.high.data(), first = first_steps.starts.data()] WS_KERNEL(Index s, const Team& team) {
+        if (steps[s] == 0) return;
+        const Slice slice = slices[s];
+        const Lanes lanes(a, slice, team);
+        team.sync();
+        if (team.lane == 0) slices[s].first_high_step = first[s];
+        std::uint16_t* own = high + Count{first[s]} * kSliceLanes;
+        for (Index step = 0; step < slice.steps(); ++step) {
+          lanes.in_step(step, [&](int lane, const Row& row, Index k) {
+            const Index offset = k < row.length ? row.column(a, k) - bases[slice.first_step + step] : 0;
+            own[place_in_slice<std::uint16_t>(slice.steps(), step, lane)] =
+                static_cast<std::uint16_t>(offset >> 16);
+          });
+        }
+      });
 }
 
 template <class Value>
@@ -203,6 +203,14 @@ void fill_values(Queue& queue, const Csr& matrix, Scaling scaling, Packed& packe
       });
 }
 
+template <class T>
+Buffer<T> joined(Queue& queue, const Buffer<T>& first, const Buffer<T>& second) {
+  Buffer<T> both(queue, first.size() + second.size());
+  queue.copy(both.data(), first.data(), first.bytes());
+  queue.copy(both.data() + first.size(), second.data(), second.bytes());
+  return both;
+}
+
 }  // namespace
 
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling) {
@@ -217,6 +225,30 @@ Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scalin
     fill = precision == Precision::half ? fill_values<Half> : fill_values<float>;
   fill(queue, matrix, scaling, packed);
   return packed;
+}
+
+Packed stack(Queue& queue, const Packed& top, const Packed& bottom) {
+  const Index first_row = rows_in_stack(top);
+  const auto top_slices = static_cast<Index>(top.slices.size());
+  const auto steps = static_cast<Index>(top.bases.size());
+  const auto high_steps = static_cast<Index>(top.high.size() / kSliceLanes);
+  auto slices =
+      tabulate<Slice>(queue, top_slices + bottom.slices.size(),
+                      [=, upper = top.slices.data(), lower = bottom.slices.data()] WS_KERNEL(Index s) {
+                        if (s < top_slices) return upper[s];
+                        Slice slice = lower[s - top_slices];
+                        slice.first_step += steps;
+                        slice.first_row += first_row;
+                        if (slice.first_high_step >= 0) slice.first_high_step += high_steps;
+                        return slice;
+                      });
+  return {first_row + bottom.rows,
+          top.precision,
+          std::move(slices),
+          joined(queue, top.bases, bottom.bases),
+          joined(queue, top.low, bottom.low),
+          joined(queue, top.high, bottom.high),
+          joined(queue, top.values, bottom.values)};
 }
 
 void narrow_to_half(Queue& queue, Packed& matrix) {

@@ -85,6 +85,14 @@ struct Scaling {
 /// Blocks are spread out into ordinary rows and columns.
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {});
 
+/// One matrix above another of the same precision, so that one kernel multiplies a vector by both.
+Packed stack(Queue& queue, const Packed& top, const Packed& bottom);
+
+/// Where the bottom matrix's rows begin. Zero rows fill the gap.
+inline Index rows_in_stack(const Packed& top) {
+  return divide_up(top.rows, kSliceLanes) * kSliceLanes;
+}
+
 /// Rounds single-precision values to half precision, unless one of them would overflow.
 void narrow_to_half(Queue& queue, Packed& matrix);
 

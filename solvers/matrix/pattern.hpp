@@ -42,7 +42,22 @@ class ColumnSet {
 
   [[nodiscard]] WS_KERNEL bool overflowed() const { return size() > capacity_; }
   [[nodiscard]] WS_KERNEL Index size() const { return Team::peek(count_); }
-  [[nodiscard]] WS_KERNEL Index* list() const { return list_; }
+
+  /// Writes the columns in ascending order, once the team has synchronised.
+  WS_KERNEL void write_sorted(const Team& team, Index* sorted) const {
+    const Index length = size();
+    if (length > 8 * team.size) {
+      team.sort(list_, length);
+      for (Index k = team.lane; k < length; k += team.size) sorted[k] = list_[k];
+      return;
+    }
+    for (Index k = team.lane; k < length; k += team.size) {
+      const Index column = list_[k];
+      Index place = 0;
+      for (Index other = 0; other < length; ++other) place += list_[other] < column;
+      sorted[place] = column;
+    }
+  }
 
  private:
   static constexpr Index kFree = -1;
@@ -55,30 +70,38 @@ class ColumnSet {
 
 /// Rows that overflow one tier's sets are done again in the next, so memory follows the rows' real lengths.
 struct SetTier {
+  static constexpr int kGrowth = 4;
+
   int lanes;
   Index capacity;
-  Index previous_capacity = -1;
 
   [[nodiscard]] TeamShape shape() const { return {lanes, ColumnSet::scratch_for(capacity)}; }
-  [[nodiscard]] SetTier next() const { return {capacity < 256 ? 32 : 256, capacity * 4, capacity}; }
+  [[nodiscard]] SetTier next() const { return {capacity < 256 ? 32 : 256, capacity * kGrowth}; }
 };
 
 /// Sets the offsets and indices of `result`, which comes with its dimensions, and allocates its values.
 /// visit(row, team, set) inserts the row's columns, its lanes sharing the work.
 template <class Visit>
 void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length, Visit visit) {
-  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(knob("CAP", 2) * expected_length, 256))};
-  const auto row_lengths = filled<Index>(queue, result.rows, -1);
+  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(knob("CAP", 3) * expected_length, 256))};
+  // Most rows fit the first tier, and are kept from its count. The others are formed again once they have a
+  // place.
+  const Index kept_length = first_tier.capacity;
+  const Buffer<Index> kept_rows(queue, Count{result.rows} * kept_length);
+  const Buffer<Index> row_lengths(queue, result.rows);
+  Index* kept = kept_rows.data();
   Index* lengths = row_lengths.data();
   SetTier last_tier = first_tier;
   Sums<2> unfinished_and_entries{};
   for (;; last_tier = last_tier.next()) {
-    for_each_team(queue, result.rows, last_tier.shape(), [=] WS_KERNEL(Index i, const Team& team) {
-      if (lengths[i] >= 0) return;
+    for_each_team(queue, result.rows, last_tier.shape(), [=] WS_KERNEL(Count i, const Team& team) {
+      const bool first = last_tier.capacity == kept_length;
+      if (!first && lengths[i] >= 0) return;
       const ColumnSet set(team, last_tier.capacity);
       visit(i, team, set);
       team.sync();
-      if (team.lane == 0 && !set.overflowed()) lengths[i] = set.size();
+      if (team.lane == 0) lengths[i] = set.overflowed() ? -1 : set.size();
+      if (first && !set.overflowed()) set.write_sorted(team, kept + i * kept_length);
     });
     unfinished_and_entries = total<Sums<2>>(queue, result.rows, [=] WS_KERNEL(Index i) {
       return Sums<2>{lengths[i] < 0 ? 1.0 : 0.0, static_cast<double>(lengths[i])};
@@ -91,22 +114,23 @@ void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length,
                 text("a product would have ", entries, " entries; the limit is ", kMaxEntries));
   }
 
-  result.offsets = offsets_of(queue, result.rows, [=] WS_KERNEL(Index i) { return lengths[i]; });
+  result.offsets = offsets_of(queue, result.rows, [=] WS_KERNEL(Index i) { return lengths[i]; }).starts;
   result.indices = Buffer<Index>(queue, entries);
   result.values = Buffer<Scalar>(queue, entries * result.height * result.width);
-  for (SetTier tier = first_tier; tier.capacity <= last_tier.capacity; tier = tier.next()) {
-    for_each_team(queue, result.rows, tier.shape(),
-                  [=, offsets = result.offsets.data(), indices = result.indices.data()] WS_KERNEL(
-                      Index i, const Team& team) {
-                    const Index length = lengths[i];
-                    if (length <= tier.previous_capacity || length > tier.capacity) return;
-                    const ColumnSet set(team, tier.capacity);
-                    visit(i, team, set);
-                    team.sync();
-                    team.sort(set.list(), length);
-                    for (Index k = team.lane; k < length; k += team.size)
-                      indices[offsets[i] + k] = set.list()[k];
-                  });
+  const Index* offsets = result.offsets.data();
+  Index* indices = result.indices.data();
+  for_each_team(queue, result.rows, result.row_team(), [=] WS_KERNEL(Count i, const Team& team) {
+    const Index length = lengths[i] <= kept_length ? lengths[i] : 0;
+    for (Index k = team.lane; k < length; k += team.size) indices[offsets[i] + k] = kept[i * kept_length + k];
+  });
+  for (SetTier tier = first_tier.next(); tier.capacity <= last_tier.capacity; tier = tier.next()) {
+    for_each_team(queue, result.rows, tier.shape(), [=] WS_KERNEL(Index i, const Team& team) {
+      if (lengths[i] <= tier.capacity / SetTier::kGrowth || lengths[i] > tier.capacity) return;
+      const ColumnSet set(team, tier.capacity);
+      visit(i, team, set);
+      team.sync();
+      set.write_sorted(team, indices + offsets[i]);
+    });
   }
 }
 

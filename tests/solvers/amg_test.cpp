@@ -78,7 +78,7 @@ TEST_P(Amg, PrecisionWidensWithTheConditionNumber) {
   SolveOptions full = kAmg;
   full.amg.full_precision = true;
   const std::array<std::pair<Triplets, std::string>, 3> cases{
-      {{laplacian({100, 100, 1}), "half"}, {tridiagonal(30000), "single"}, {tridiagonal(2000000), "double"}}};
+      {{laplacian({300, 300, 1}), "half"}, {tridiagonal(30000), "single"}, {tridiagonal(2000000), "double"}}};
   for (const auto& [a, precision] : cases) {
     const Trial automatic = run(device(), a);
     const Trial reference = run(device(), a, full);

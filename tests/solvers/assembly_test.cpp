@@ -48,6 +48,7 @@ struct Arrays {
 Triplets uneven_matrix(int n, double grain, unsigned seed) {
   std::mt19937 engine(seed);
   Triplets a{n};
+  std::vector<bool> used(n);
   for (int i = 0; i < n; ++i) {
     const unsigned length = engine() % 1000 == 0 ? engine() % 3000 : engine() % 3;
     for (unsigned k = 0; k < length; ++k) {
@@ -55,8 +56,11 @@ Triplets uneven_matrix(int n, double grain, unsigned seed) {
       const double value = grain * static_cast<int>(engine() % 9 - 4);
       a.add(i, j, value);
       a.add(j, i, value);
-      for (const int end : {i, j}) a.add(end, end, grain);
+      used[i] = used[j] = true;
     }
+  }
+  for (int i = 0; i < n; ++i) {
+    if (used[i]) a.add(i, i, 32 * grain);
   }
   return a;
 }

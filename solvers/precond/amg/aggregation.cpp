@@ -31,7 +31,7 @@ struct Graph {
 void grow_around_roots(Queue& queue, const Graph& graph, int fewest, Index* root) {
   const CsrView a = graph.a;
   const Buffer<Key> own_keys(queue, a.rows);
-  const auto nearby_keys = filled<Key>(queue, a.rows, kOut);
+  const Buffer<Key> nearby_keys(queue, a.rows);
   Key* key = own_keys.data();
   Key* nearby = nearby_keys.data();
   const int run_bits = knob("RUN", 0);
@@ -41,6 +41,7 @@ void grow_around_roots(Queue& queue, const Graph& graph, int fewest, Index* root
       free += graph.neighbours[e] != i && root[graph.neighbours[e]] == kNoAggregate;
     }
     free = team.combine<Add>(free);
+    if (team.lane == 0) nearby[i] = free > 0 ? kUndecided : kOut;
     const Key run = (1U << run_bits) - 1;
     if (team.lane == 0)
       key[i] = free >= fewest
@@ -52,7 +53,7 @@ void grow_around_roots(Queue& queue, const Graph& graph, int fewest, Index* root
   do {
     for (int round = 0; round < 3; ++round, ++rounds) {
       for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
-        if (root[i] != kNoAggregate || nearby[i] >= kRoot) return;
+        if ((nearby[i] & kUndecided) == 0) return;  // It can change no more.
         const Key best = graph.best_around(i, key, team);
         if (team.lane == 0) nearby[i] = best;
       });
@@ -131,9 +132,10 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
                             }) /
                         n;
   if (knob("V", 0)) printf("[degree %.1f]", degree);
-  if (knob("SECOND", 0.4) > 0 && !(n < knob("SECN", 0)))
-    grow_around_roots(queue, graph, std::max<int>(knob("SECMIN", 2), std::ceil(degree * knob("SECOND", 0.4))),
-                      roots.data());
+  grow_around_roots(
+      queue, graph,
+      std::max<int>(degree > 4.5 ? knob("SECMIN", 4) : 2, std::ceil(degree * knob("SECOND", 0.4))),
+      roots.data());
   for (const double share : {strength.threshold, strength.threshold, 0.0}) {
     roots = join_neighbours(queue, graph, share, roots.data());
   }
@@ -143,10 +145,10 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
   const auto numbers = offsets_of(queue, n, [=] WS_KERNEL(Index i) {
     return root[i] == i || (root[i] == kNoAggregate && graph.largest[i] > 0);
   });
-  auto of_node = tabulate<Index>(queue, n, [=, number = numbers.data()] WS_KERNEL(Index i) {
+  auto of_node = tabulate<Index>(queue, n, [=, number = numbers.starts.data()] WS_KERNEL(Index i) {
     return graph.largest[i] > 0 ? number[root[i] == kNoAggregate ? i : root[i]] : kNoAggregate;
   });
-  return {last(queue, numbers), std::move(of_node)};
+  return {numbers.total, std::move(of_node)};
 }
 
 }  // namespace warmsolve::solvers::WS_DEVICE

@@ -42,15 +42,13 @@ std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
   // A matrix that is inverted whole is then solved in one iteration.
   const bool full = options.full_precision || request.matrix.rows() <= largest_inverted(queue);
   if (!full && range[0] / -range[1] < kSingleRangeLimit) {
-    auto cycle =
-        std::make_unique<Cycle<float>>(queue, build_hierarchy<float>(request), typical_scale, options.sweeps);
+    auto cycle = std::make_unique<Cycle<float>>(queue, build_hierarchy<float>(request), typical_scale);
     const double condition = cycle->amplification();
     if (knob("V", 0)) printf("  condition %.2g\n", condition);
     if (condition < knob("HALF", kHalfConditionLimit)) cycle->narrow();
     if (condition < knob("SINGLE", kSingleConditionLimit)) return cycle;
   }
-  return std::make_unique<Cycle<Scalar>>(queue, build_hierarchy<Scalar>(request), typical_scale,
-                                         options.sweeps);
+  return std::make_unique<Cycle<Scalar>>(queue, build_hierarchy<Scalar>(request), typical_scale);
 }
 
 }  // namespace warmsolve::solvers::WS_DEVICE

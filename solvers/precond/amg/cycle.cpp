@@ -2,26 +2,27 @@
 
 #include <array>
 #include <cmath>
-#include <numbers>
 
 #include "solvers/matrix/product.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
+/// weight * vector, where a null vector is zero.
 template <class Work>
 struct Term {
   const Work* vector = nullptr;
   Work weight = 1;
+
+  WS_KERNEL Work operator[](Index i) const { return vector != nullptr ? weight * vector[i] : 0; }
 };
 
-/// y = M x + v + `own` times x's vector: every step of a cycle is this one kernel. Given `dot`, it also
-/// leaves there the product of y with v's vector.
+/// y = M x + v + u. Given `dot`, it also leaves there the product of y with v's vector.
 template <class Work>
-void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v = {}, Work own = 0,
+void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v = {}, Term<Work> u = {},
              double* dot = nullptr) {
   const auto row = [=] WS_KERNEL(Index i, Work product, Work beside) -> Sums<1> {
-    const Work value = x.weight * product + v.weight * beside + (own != 0 ? own * x.vector[i] : 0);
+    const Work value = x.weight * product + v.weight * beside + u[i];
     y[i] = value;
     return {static_cast<double>(value) * beside};
   };
@@ -30,18 +31,17 @@ void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v 
                     [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });
 }
 
-/// The reciprocal roots of the Chebyshev polynomial on the part of the spectrum that coarser levels miss.
-std::vector<double> chebyshev_weights(int sweeps, double largest_eigenvalue) {
-  const double high = knob("HIGH", 1.05) * largest_eigenvalue;
-  const double low = high * (sweeps == 1   ? knob("LOW1", 0.25)
-                             : sweeps == 2 ? knob("LOW2", 0.12)
-                                           : knob("LOW3", 0.08));
-  std::vector<double> weights;
-  weights.reserve(sweeps);
-  for (int k = 0; k < sweeps; ++k) {
-    weights.push_back(2 / (high + low + (high - low) * std::cos(std::numbers::pi * (k + 0.5) / sweeps)));
-  }
-  return weights;
+/// A folded level's way down, in one kernel: coarse = P̃ᵀ r, and y = x + (2w - w²A) r.
+template <class Work>
+void sweep_and_restrict(Queue& queue, const Level& level, const Work* r, Term<Work> x, Work* y,
+                        const Buffer<Work>& coarse) {
+  multiply<Work>(queue, level.restriction, r, nullptr,
+                 [=, w = static_cast<Work>(level.weights.back()), first = level.restriction.rows - level.rows,
+                  coarse_rows = static_cast<Index>(coarse.size()),
+                  coarse = coarse.data()] WS_KERNEL(Index row, Work product, Work) {
+                   if (row < coarse_rows) coarse[row] = product;
+                   if (const Index i = row - first; i >= 0) y[i] = x[i] + w * (2 * r[i] - w * product);
+                 });
 }
 
 template <class Work>
@@ -53,16 +53,11 @@ Buffer<Work> divided(Queue& queue, const Buffer<Scalar>& values, double divisor)
 }  // namespace
 
 template <class Work>
-Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale, std::optional<int> sweeps)
+Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale)
     : queue_(queue), scale_(divided<Work>(queue, hierarchy.scale, typical_scale)) {
   for (Level& level : hierarchy.levels) {
     const Index n = level.rows;
-    auto weights = chebyshev_weights(
-        sweeps.value_or(stages_.empty()       ? (level.block_size > 1 ? knob("BSW0", 2) : knob("SW0", 1))
-                        : stages_.size() == 1 ? knob("SW1", 1)
-                                              : knob("SW2", 2)),
-        level.largest_eigenvalue);
-    stages_.push_back({std::move(level), std::move(weights), {queue, n}, {queue, n}, {queue, n}, {queue, n}});
+    stages_.push_back({std::move(level), {queue, n}, {queue, n}, {queue, n}, {queue, n}});
   }
 }
 
@@ -79,35 +74,46 @@ void Cycle<Work>::apply(double* dot) {
 template <class Work>
 void Cycle<Work>::descend(std::size_t depth, double* dot) {
   const Stage& stage = stages_[depth];
-  const Packed& a = stage.level.matrix;
+  const Level& level = stage.level;
+  const Packed& a = level.matrix;
   const Work* f = stage.in.data();
-  if (stage.level.inverted) return combine<Work>(queue_, stage.out.data(), a, {f}, {f, 0}, 0, dot);
+  Work* out = stage.out.data();
+  if (level.inverted) return combine<Work>(queue_, out, a, {f}, {f, 0}, {}, dot);
 
-  // The first step from zero is only a multiple of f, so it is never stored.
-  Term<Work> x{f, static_cast<Work>(stage.weights.front())};
+  // The first sweep from zero gives only a multiple of f, so it is never stored.
+  const std::size_t sweeps = level.weights.size() - (level.folded ? 1 : 0);
+  Term<Work> x{sweeps > 0 ? f : nullptr, static_cast<Work>(level.weights.front())};
   const auto unused = [&] {
     return x.vector == stage.spare.data() ? stage.other_spare.data() : stage.spare.data();
   };
   // x += w (f - A x)
-  const auto smooth = [&](double weight, Work* into, double* dot_with_f) {
-    const auto w = static_cast<Work>(weight);
-    combine<Work>(queue_, into, a, {x.vector, -w * x.weight}, {f, w}, x.weight, dot_with_f);
+  const auto sweep = [&](std::size_t k, Work* into, double* dot_with_f) {
+    const auto w = static_cast<Work>(level.weights[k]);
+    combine<Work>(queue_, into, a, {x.vector, -w * x.weight}, {f, w}, x, dot_with_f);
     x = {into};
   };
 
-  for (std::size_t k = 1; k < stage.weights.size(); ++k) smooth(stage.weights[k], unused(), nullptr);
+  for (std::size_t k = 1; k < sweeps; ++k) sweep(k, unused(), nullptr);
   if (depth + 1 < stages_.size()) {
     const Stage& coarse = stages_[depth + 1];
-    Work* work = unused();
-    combine<Work>(queue_, work, a, {x.vector, -x.weight}, {f});  // The residual.
-    combine<Work>(queue_, coarse.in.data(), stage.level.restriction, {work});
+    const Work* residual = sweeps > 0 ? out : f;
+    if (sweeps > 0) combine<Work>(queue_, out, a, {x.vector, -x.weight}, {f});
+    if (level.folded) {
+      sweep_and_restrict(queue_, level, residual, x, unused(), coarse.in);
+      x = {unused()};
+    } else {
+      combine<Work>(queue_, coarse.in.data(), level.restriction, {residual});
+    }
     descend(depth + 1, nullptr);
-    combine<Work>(queue_, work, stage.level.prolongation,
-                  {coarse.out.data(), static_cast<Work>(knob("OVER", 1))}, x);
-    x = {work};
+    const Term<Work> correction{coarse.out.data()};
+    if (sweeps == 0 && dot != nullptr)
+      return combine<Work>(queue_, out, level.prolongation, correction, {f, 0}, x, dot);
+    if (sweeps == 0) return combine<Work>(queue_, out, level.prolongation, correction, x);
+    combine<Work>(queue_, unused(), level.prolongation, correction, x);
+    x = {unused()};
   }
-  for (std::size_t k = stage.weights.size() - 1; k > 0; --k) smooth(stage.weights[k], unused(), nullptr);
-  smooth(stage.weights.front(), stage.out.data(), dot);
+  for (std::size_t k = sweeps - 1; k > 0; --k) sweep(k, unused(), nullptr);
+  sweep(0, out, dot);
 }
 
 /// Two steps of the power method, from noise.
@@ -128,7 +134,8 @@ double Cycle<Work>::amplification() {
 template <class Work>
 void Cycle<Work>::narrow() {
   for (Stage& stage : stages_) {
-    if (stage.level.inverted) continue;
+    // A small level's time is all latency.
+    if (stage.level.inverted || stage.level.entries < 100000) continue;
     for (Packed* matrix : {&stage.level.matrix, &stage.level.restriction, &stage.level.prolongation}) {
       if (matrix->rows > 0) narrow_to_half(queue_, *matrix);
     }
@@ -145,8 +152,9 @@ void Cycle<Work>::describe(PreconditionerInfo& info) const {
       printf("  rows %d nnz %ld slots A %ld R %ld P %ld high %ld %ld %ld\n", level.rows, level.entries,
              level.matrix.low.size(), level.restriction.low.size(), level.prolongation.low.size(),
              level.matrix.high.size(), level.restriction.high.size(), level.prolongation.high.size());
-    info.levels.push_back({level.rows, level.entries, level.block_size,
-                           kPrecisionNames[static_cast<int>(level.matrix.precision)]});
+    info.levels.push_back(
+        {level.rows, level.entries, level.block_size,
+         kPrecisionNames[static_cast<int>((level.folded ? level.restriction : level.matrix).precision)]});
     info.grid_complexity += static_cast<double>(level.rows) / finest.rows;
     info.operator_complexity +=
         static_cast<double>(level.entries) / static_cast<double>(std::max<Count>(finest.entries, 1));

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "solvers/precond/amg/hierarchy.hpp"
@@ -12,7 +11,7 @@ template <class Work>
 class Cycle final : public Preconditioner {
  public:
   /// The finest level's scale is divided by `typical_scale`, to fit Work's range.
-  Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale, std::optional<int> sweeps);
+  Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale);
 
   [[nodiscard]] Port port() const override;
   void apply(double* dot) override;
@@ -21,13 +20,12 @@ class Cycle final : public Preconditioner {
   /// An estimate of the cycle's norm, and so of the condition number of the matrix with a unit diagonal.
   double amplification();
 
-  /// Stores the sparse matrices in half precision.
+  /// Stores the larger sparse matrices in half precision.
   void narrow();
 
  private:
   struct Stage {
     Level level;
-    std::vector<double> weights;  ///< Of the Richardson steps that make up the smoother.
     Buffer<Work> in;
     Buffer<Work> out;
     Buffer<Work> spare;

@@ -1,6 +1,7 @@
 #include "solvers/precond/amg/hierarchy.hpp"
 
 #include <cmath>
+#include <numbers>
 #include <optional>
 
 #include "solvers/matrix/algebra.hpp"
@@ -15,6 +16,7 @@ namespace {
 struct Coarsening {
   Csr prolongation;
   Csr restriction;
+  Csr ap;
   Csr matrix;
   Modes modes;
 };
@@ -23,12 +25,12 @@ struct Coarsening {
 std::optional<Coarsening> galerkin(Queue& queue, const Csr& a, Csr p, bool bounded) {
   const double size = static_cast<double>(a.entries()) + 1e5;
   if (bounded && count_products(queue, a, p) > 16 * size) return std::nullopt;
-  const Csr ap = product(queue, a, p);
+  Csr ap = product(queue, a, p);
   Csr r = transpose(queue, p);
   if (bounded && count_products(queue, r, ap) > 40 * size) return std::nullopt;
   Csr coarse = product(queue, r, ap);
   if (bounded && coarse.entries() > 2 * size) return std::nullopt;
-  return Coarsening{std::move(p), std::move(r), std::move(coarse)};
+  return Coarsening{std::move(p), std::move(r), std::move(ap), std::move(coarse)};
 }
 
 /// Nothing where no node needs a coarse correction, or the coarse level would be nearly as large.
@@ -46,6 +48,44 @@ std::optional<Coarsening> coarsen(Queue& queue, const Grid& grid, const AmgOptio
   }
   coarsening->modes = std::move(basis.modes);
   return coarsening;
+}
+
+/// The reciprocal roots of the Chebyshev polynomial on the part of the spectrum that coarser levels miss. It
+/// still damps an eigenvalue 18% above the estimate.
+std::vector<double> chebyshev_weights(int sweeps, double largest_eigenvalue) {
+  const double high = knob("HIGH", 1.03) * largest_eigenvalue;
+  const double low = high * (sweeps == 1 ? knob("LOW1", 0.15) : knob("LOW2", 0.15));
+  std::vector<double> weights;
+  weights.reserve(sweeps);
+  for (int k = 0; k < sweeps; ++k) {
+    weights.push_back(2 / (high + low + (high - low) * std::cos(std::numbers::pi * (k + 0.5) / sweeps)));
+  }
+  return weights;
+}
+
+/// Whether a folded level costs less: it reads A once less, but AP twice in place of P.
+bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next) {
+  const double two_launches = knob("FOLD", 12) * queue.width();  // In entries read.
+  return 2 * (next.ap.values.size() - next.prolongation.values.size()) < level.entries + two_launches;
+}
+
+/// Makes the transfers those of a folded level: P̃ = P - w D⁻¹AP, on the pattern of AP.
+void fold(Queue& queue, const Grid& grid, double weight, Coarsening& next) {
+  for_each_team(queue, next.ap.rows, {lanes_for(next.ap.mean_length() * next.ap.height * next.ap.width / 4)},
+                [p = next.prolongation.view(), ap = next.ap.view(), scale = grid.scale,
+                 step = weight * grid.sign] WS_KERNEL(Index node, const Team& team) {
+                  const int area = p.height * p.width;
+                  for (Index k = team.lane; k < ap.length(node) * area; k += team.size) {
+                    const Index entry = ap.begin(node) + k / area;
+                    const Index own = p.find(node, ap.indices[entry]);
+                    const Scalar s = scale[node * p.height + k % area / p.width];
+                    Scalar& value = ap.block(entry)[k % area];
+                    value = (own < 0 ? 0 : p.block(own)[k % area]) - step * (s * value * s);
+                  }
+                });
+  next.prolongation = std::move(next.ap);
+  next.restriction = {};
+  next.restriction = transpose(queue, next.prolongation);
 }
 
 Buffer<Scalar> finest_scale(Queue& queue, const Analysis& analysis) {
@@ -96,15 +136,27 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
       return hierarchy;
     }
     level.matrix = pack(queue, matrix, kPrecision, {grid.scale, grid.scale, sign});
-    level.largest_eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
-    if (knob("V", 0)) printf("[rho %.2f]\n", level.largest_eigenvalue);
-    std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, level.largest_eigenvalue);
+    const double eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
+    const auto depth = hierarchy.levels.size() - 1;
+    level.weights = chebyshev_weights(
+        request.options.amg.sweeps.value_or(depth > 1 ? knob("SW2", 2)
+                                            : grid.matrix.height > 1
+                                                ? (depth ? knob("BSW1", 2) : knob("BSW0", 2))
+                                            : depth ? knob("SW1", 1)
+                                                    : knob("SW0", 1)),
+        eigenvalue);
+    std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, eigenvalue);
     if (!next) return hierarchy;
+    level.folded = folding_pays(queue, level, *next) && depth >= knob("FOLDFROM", 0);
+    if (level.folded) fold(queue, grid, level.weights.back(), *next);
+    next->ap = {};
 
     Buffer<Scalar> next_scale = coarse_scale(queue, next->matrix, sign, request.singular ? 1e-13 : 1e-16);
     const Buffer<Scalar> unscale = reciprocals(queue, grid.scale, level.rows);
     level.prolongation = pack(queue, next->prolongation, kPrecision, {unscale.data(), next_scale.data()});
     level.restriction = pack(queue, next->restriction, kPrecision, {next_scale.data(), unscale.data()});
+    if (level.folded) level.restriction = stack(queue, level.restriction, level.matrix);
+    if (level.folded && level.weights.size() == 1) level.matrix = {};
     owned = std::move(next->matrix);
     modes = std::move(next->modes);
     scale = std::move(next_scale);

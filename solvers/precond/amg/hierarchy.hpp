@@ -8,14 +8,20 @@
 namespace warmsolve::solvers::WS_DEVICE {
 
 /// Every level is scaled to a unit diagonal, and the transfers to match, so a cycle reads no diagonal.
+///
+/// A folded level has the sweeps next to the coarse correction multiplied into its transfers. With their
+/// weight w and P̃ = (I - wA) P, sweep, correction and sweep together map a residual r to (2w - w²A) r + P̃ C
+/// P̃ᵀ r, where C is the coarser cycle. That is the same operator in two kernels instead of four, on wider
+/// transfers.
 struct Level {
   Index rows = 0;
   Count entries = 0;
   int block_size = 1;
-  Packed matrix;  ///< Its inverse instead, if `inverted`.
   bool inverted = false;
-  double largest_eigenvalue = 1;
-  Packed restriction;  ///< To and from the next level; empty on the last.
+  bool folded = false;
+  std::vector<double> weights;  ///< Of the sweeps x += w (f - A x) before the correction; reversed after it.
+  Packed matrix;                ///< Its inverse, if inverted. Empty where no sweep needs it.
+  Packed restriction;           ///< Empty on the last level. If folded, P̃ᵀ stacked on A.
   Packed prolongation;
 };
 

@@ -8,19 +8,23 @@
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
-/// Enough to find a lone eigenvalue that lies 15% above the rest among millions.
-constexpr int kSteps = 12;
+constexpr int kMostSteps = 12;
+
+/// Enough to find a lone eigenvalue that lies 15% above the n others.
+int steps_for(Index n) {
+  return std::min(kMostSteps, 2 + bits_below(n) / 2);
+}
 
 /// Lanczos without normalising: u_{k+1} = (A - α_k) u_k - (squares_k / squares_{k-1}) u_{k-1}.
 struct Lanczos {
-  std::array<double, kSteps> alpha;
-  std::array<double, kSteps> squares;
+  std::array<double, kMostSteps> alpha;
+  std::array<double, kMostSteps> squares;
 };
 
 /// Sturm's test on the tridiagonal matrix, which ends early where the Krylov space was exhausted.
-bool all_eigenvalues_below(const Lanczos& lanczos, double bound) {
+bool all_eigenvalues_below(const Lanczos& lanczos, int steps, double bound) {
   double pivot = 1;
-  for (int k = 0; k < kSteps; ++k) {
+  for (int k = 0; k < steps; ++k) {
     const double beta_squared = k == 0 ? 0 : lanczos.squares[k] / lanczos.squares[k - 1];
     if (k > 0 && !(beta_squared > 1e-6 && lanczos.squares[k] > 1e-50)) break;
     pivot = bound - lanczos.alpha[k] - beta_squared / pivot;
@@ -34,13 +38,14 @@ bool all_eigenvalues_below(const Lanczos& lanczos, double bound) {
 template <class Work>
 double largest_eigenvalue(Queue& queue, const Packed& matrix) {
   const Index n = matrix.rows;
+  const int steps = steps_for(n);
   auto current = tabulate<Work>(queue, n, [] WS_KERNEL(Index i) { return noise(i); });
   auto other = filled<Work>(queue, n, 0);
   const Buffer<Work> products(queue, n);
-  const Buffer<Lanczos> coefficients(queue, 1);
+  const auto coefficients = filled(queue, 1, Lanczos{});
   Lanczos* lanczos = coefficients.data();
   Work* au = products.data();
-  for (int k = 0; k < kSteps; ++k, current.swap(other)) {
+  for (int k = 0; k < steps; ++k, current.swap(other)) {
     const Work* u = current.data();
     multiply<Sums<2>>(
         queue, matrix, u, u,
@@ -52,7 +57,7 @@ double largest_eigenvalue(Queue& queue, const Packed& matrix) {
           lanczos->alpha[k] = dots[0] / dots[1];
           lanczos->squares[k] = dots[1];
         });
-    if (k + 1 == kSteps) break;
+    if (k + 1 == steps) break;
     for_each(queue, n, [=, next = other.data()] WS_KERNEL(Index i) {
       const Work beta_squared = k == 0 ? 0 : static_cast<Work>(lanczos->squares[k] / lanczos->squares[k - 1]);
       next[i] = au[i] - static_cast<Work>(lanczos->alpha[k]) * u[i] - beta_squared * next[i];
@@ -64,7 +69,7 @@ double largest_eigenvalue(Queue& queue, const Packed& matrix) {
   double high = n + 1.0;  // The trace.
   while (high > 1.001 * low) {
     const double middle = std::sqrt(low * high);
-    (all_eigenvalues_below(result, middle) ? high : low) = middle;
+    (all_eigenvalues_below(result, steps, middle) ? high : low) = middle;
   }
   return high;
 }

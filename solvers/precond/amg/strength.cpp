@@ -44,8 +44,8 @@ WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const Sc
 Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> threshold) {
   const CsrView a = grid.matrix.view();
   const bool scalar = a.height == 1 && grid.modes.count == 1;
-  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.22) : knob("TH1", 0.1))
-                                                 : (grid.finest ? knob("BTH0", 0.11) : knob("BTH1", 0.11)));
+  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.22) : knob("TH1", 0.13))
+                                                 : (grid.finest ? knob("BTH0", 0.11) : knob("BTH1", 0.21)));
   Strength strength{Buffer<double>(queue, grid.matrix.entries()), Buffer<double>(queue, a.rows),
                     Buffer<Index>(queue, grid.matrix.entries()), share};
   double* coupling = strength.coupling.data();
