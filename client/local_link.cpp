@@ -11,7 +11,8 @@ using Clock = FrameSocket::Clock;
 constexpr std::size_t kLongestReply = std::numeric_limits<std::int32_t>::max();
 /// Beyond this, sleeping adds under one percent to a solve.
 constexpr std::chrono::milliseconds kSpinTime(10);
-/// How long a cancelled solve's reply is awaited. Once it has come, the daemon no longer writes x.
+/// How long a cancelled solve's reply is awaited. Once it has come, the daemon no longer writes x. A set-up
+/// can take longer, but then x is not written at all.
 constexpr std::chrono::seconds kCancelGrace(1);
 
 Error lost_connection() {

@@ -49,11 +49,12 @@ void Job::throw_stopped() const {
 
 solvers::SolveReport Job::run(const solvers::Block& block, const solvers::SolveOptions& options) {
   solvers::System& system = *session_->system;
-  const auto solve = [&] { return system.solve(block, options, watch_.token()); };
-  if (block.columns == 1) return core_.sessions.with_room(solve);
-  // A block cannot be tried again, since its first solutions may have overwritten their right-hand sides.
   core_.sessions.with_room([&] { system.prepare(options); });
-  return solve();
+  // A client that gave up during a long set-up may have put x to another use by now.
+  if (watch_.token().stop_requested()) throw_stopped();
+  const auto solve = [&] { return system.solve(block, options, watch_.token()); };
+  // A block cannot be tried again, since its first solutions may have overwritten their right-hand sides.
+  return block.columns == 1 ? core_.sessions.with_room(solve) : solve();
 }
 
 void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report) {

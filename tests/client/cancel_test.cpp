@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -100,6 +101,25 @@ TEST_P(Cancel, ComesAsUnavailableWhenTheDaemonDies) {
   const EndlessSolve solve(upload_endless(client()), path());
   daemon().process().signal(SIGKILL);
   EXPECT_THAT([&] { solve.join(); }, fails_with(ErrorCode::unavailable));
+}
+
+/// On the CPU, since a GPU's set-up is over before the daemon notices.
+class CancelInSetUp : public ::testing::Test, protected Served {};
+
+TEST_F(CancelInSetUp, LeavesASharedVectorAlone) {
+  serve("cpu");
+  const Session session = client().upload(tridiagonal(3'000'000).view());
+  Vector x = client().allocate(session.rows());
+  std::ranges::fill(x, 7);
+  std::stop_source stop;
+  auto solve = std::async(std::launch::async, [&] {
+    session.solve(x, x, {.options = options({{"pc", "amg"}}), .control = {.stop = stop.get_token()}});
+  });
+  EXPECT_TRUE(eventually([&] { return session.describe().requests() == 1; }));
+  stop.request_stop();
+  EXPECT_THAT([solved = solve.share()] { solved.get(); }, fails_with(ErrorCode::cancelled));
+  ASSERT_TRUE(eventually([&] { return session.describe().requests() == 0; }));
+  EXPECT_EQ(std::ranges::count(x, 7), session.rows());
 }
 
 INSTANTIATE_TEST_SUITE_P(Paths, Cancel, each_device_and_path(), device_and_path_name);
