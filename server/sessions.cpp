@@ -48,10 +48,10 @@ SessionPointer SessionTable::find_locked(const std::string& reference) const {
   if (const auto entry = by_reference_.find(reference); entry != by_reference_.end()) return entry->second;
   const bool from_another_run = !reference.starts_with('@') && !reference.starts_with(id_prefix_) &&
                                 reference.find('-') == id_prefix_.size() - 1;
-  throw Error(
-      ErrorCode::not_found,
-      fmt::format("no such session: {}{}", in_quotes(reference),
-                  from_another_run ? " is from another daemon, or from before this one restarted" : ""));
+  std::string hint = from_another_run ? " is from another daemon, or from before this one restarted" : "";
+  if (by_reference_.contains("@" + reference))
+    hint = fmt::format("; write @{} for the one of that name", reference);
+  throw Error(ErrorCode::not_found, fmt::format("no such session: {}{}", in_quotes(reference), hint));
 }
 
 SessionPointer SessionTable::find(const std::string& reference) const {

@@ -29,7 +29,7 @@ void add_general_flags(CLI::App& app, Arguments& arguments) {
   app.add_option("--server", arguments.server,
                  "unix:PATH or HOST:PORT [$WARMSOLVE_SERVER, or else a private daemon]")
       ->type_name("ADDRESS");
-  app.add_flag("--json")->description("Print one JSON object");
+  app.add_flag("--json", arguments.json, "Print one JSON object");
 }
 
 CLI::App& add_command(CLI::App& app, Arguments& arguments, Outcome (*run)(const Arguments&), const char* name,
@@ -174,6 +174,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   CLI::App app("Solves sparse linear systems in a daemon that keeps them resident.", "warmsolve");
   app.set_version_flag("--version", "warmsolve " WARMSOLVE_VERSION);
   app.require_subcommand(0, 1);
+  app.option_defaults()->take_last();  // So that a script can override its own defaults.
   add_general_flags(app, arguments);
 
   add_solve(app, arguments);

@@ -13,6 +13,7 @@ namespace warmsolve::cli {
 struct Arguments {
   Outcome (*command)(const Arguments&) = nullptr;
   std::string server;
+  bool json = false;
   std::optional<double> timeout_seconds;
 
   std::string system;  ///< A file, or @NAME.

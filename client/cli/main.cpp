@@ -13,7 +13,11 @@
 namespace warmsolve::cli {
 namespace {
 
-enum ExitStatus { kDone = 0, kNotConverged = 1, kBadInput = 2, kNoService = 3 };
+// Exit statuses.
+constexpr int kDone = 0;
+constexpr int kNotConverged = 1;
+constexpr int kBadInput = 2;
+constexpr int kNoService = 3;
 
 bool print(std::FILE* stream, const std::string& text) {
   return std::fputs(text.c_str(), stream) >= 0 && std::fflush(stream) == 0;
@@ -23,9 +27,9 @@ void complain(std::string_view message) {
   print(stderr, "warmsolve: " + printable(message) + "\n");
 }
 
-int run(const Arguments& arguments, bool json) {
+int run(const Arguments& arguments) {
   const Outcome outcome = arguments.command(arguments);
-  if (!print(stdout, json ? as_json(outcome) : as_text(outcome))) {
+  if (!print(stdout, arguments.json ? as_json(outcome) : as_text(outcome))) {
     throw io::Error("standard output", "cannot write");
   }
   const auto* solved = std::get_if<Solved>(&outcome);
@@ -36,7 +40,7 @@ int run(const Arguments& arguments, bool json) {
 
 int run(int argc, char** argv) {
   // Read here, so that it also holds for a command line that does not parse.
-  const bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+  bool json = std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
   const auto fail = [&](const std::string& message, int status) {
     complain(message);
     if (json) print(stdout, error_as_json(message));
@@ -44,7 +48,9 @@ int run(int argc, char** argv) {
   };
   try {
     const auto arguments = parse_arguments(argc, argv);
-    return arguments ? run(*arguments, json) : kDone;
+    if (!arguments) return kDone;
+    json = arguments->json;
+    return run(*arguments);
   } catch (const Error& error) {
     const bool late = error.code() == ErrorCode::deadline_exceeded;
     return fail(error.what() + std::string(late ? " (--timeout)" : ""), error.exit_status());

@@ -58,7 +58,7 @@ class CommandLine {
   }
 
   [[nodiscard]] std::string path(std::string_view name) const { return folder_ / name; }
-  std::string write(std::string_view name, std::string_view text) { return folder_.write(name, text); }
+  std::string write(std::string_view name, std::string_view text) const { return folder_.write(name, text); }
 
   // These three write a file and return its path.
   [[nodiscard]] std::string vectors(std::string_view name, const std::vector<double>& values,

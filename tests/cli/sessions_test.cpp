@@ -20,6 +20,7 @@ TEST_P(Sessions, ANamedSessionKeepsItsDefaultsUntilItIsDropped) {
 
   EXPECT_THAT(run({"sessions"}).output, HasSubstr("@rod"));
   EXPECT_EQ(json({"status"})["sessions"], 1);
+  expect_refusal({"drop", "rod"}, "write @rod");
   EXPECT_EQ(json({"drop", "@rod"})["dropped"], "@rod");
   EXPECT_EQ(json({"sessions"})["sessions"], Json::array());
   for (const char* command : {"solve", "info", "drop"}) expect_refusal({command, "@rod"}, "rod");
@@ -31,6 +32,13 @@ TEST_P(Sessions, ANameIsTakenOverOnlyOnRequest) {
   EXPECT_EQ(json({"info", "@rod"})["matrix"]["rows"], 5);
   json({"upload", chain(6), "--name", "@rod", "--replace"});
   EXPECT_EQ(json({"info", "@rod"})["matrix"]["rows"], 6);
+}
+
+TEST_P(Sessions, TheLastOfARepeatedOptionCounts) {
+  const Json uploaded =
+      json({"upload", chain(5), "--name", "a", "--rtol", "0.5", "--name", "b", "--rtol", "0.25"});
+  EXPECT_EQ(uploaded["name"], "b");
+  EXPECT_EQ(uploaded["defaults"]["rtol"], 0.25);
 }
 
 TEST_P(Sessions, InfoAnalysesAFileWhoseSessionIsDroppedById) {

@@ -40,6 +40,7 @@ TEST_F(Usage, BadOptionsAreRefusedByName) {
   expect_refusal({}, "name a command");
   expect_refusal({"solv", a}, "unknown command \"solv\"");
   expect_refusal({"solve"}, "SYSTEM");
+  expect_refusal({"solve", a, a, "third"}, "not expected: third");
   expect_refusal({"upload", a}, "--name");
   expect_refusal({"upload", a, "--name", "a/b"}, "a/b");
 }
@@ -74,7 +75,13 @@ TEST_F(Usage, NamesStayText) {
   const std::string odd = path("{0}%s \"\x1b[2J\xff.mtx");
   expect_refusal({"solve", odd}, "{0}%s \"\\x1b[2J\xff.mtx: No such file");
   EXPECT_THAT(json({"solve", odd}, 2)["error"].get<std::string>(), HasSubstr("{0}%s \"\x1b[2J"));
+}
+
+TEST_F(Usage, JsonIsPrintedWhereverItIsAskedFor) {
   EXPECT_TRUE(json({"solve", "--nonsense"}, 2).contains("error"));
+  EXPECT_THAT(run({"--json", "generate", "laplace2d", "2", "-o", path("a.mtx")}).output,
+              HasSubstr(R"("rows":4)"));
+  EXPECT_THAT(run({"status", "--json=true"}).output, HasSubstr(R"({"error":)"));
 }
 
 TEST_F(Usage, GenerateWritesAProblemAndItsCompanions) {

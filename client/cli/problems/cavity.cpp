@@ -11,7 +11,12 @@
 namespace warmsolve::problems {
 namespace {
 
-enum Field { kU, kV, kVorticity, kTemperature, kFields };
+// The places of a node's unknowns.
+constexpr int kU = 0;
+constexpr int kV = 1;
+constexpr int kVorticity = 2;
+constexpr int kTemperature = 3;
+constexpr int kFields = 4;
 
 class Cavity {
  public:
