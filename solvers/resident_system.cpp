@@ -72,10 +72,10 @@ class ResidentSystem final : public System {
           solve_column({queue_, *matrix_, nullspace_.get(), plan, options, stop, *vectors_,
                         !block.guess.empty(), block.first_column + column, report.from_device}));
       report.solve_ms += solving.ms();
-      add_time(report.solve_device_ms, queue_.clock_ms());
+      add_time(report.solve_device_ms, queue_.stop_clock());
 
-      copy_column(report.from_device, &block.x[start], vectors_->x.data());
       if (report.columns.back().reason == StopReason::cancelled) return report;
+      copy_column(report.from_device, &block.x[start], vectors_->x.data());
     }
     report.upload_ms = std::exchange(unreported_upload_ms_, 0);
     report.setup_ms = std::exchange(unreported_setup_ms_, 0);
@@ -107,7 +107,7 @@ class ResidentSystem final : public System {
     queue_.copy(to, from, column_bytes());
     queue_.wait();
     copies.wall_ms += copying.ms();
-    add_time(copies.device_ms, queue_.clock_ms());
+    add_time(copies.device_ms, queue_.stop_clock());
     copies.count += 1;
     copies.bytes += static_cast<Count>(column_bytes());
   }

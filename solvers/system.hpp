@@ -34,7 +34,7 @@ class System {
   virtual void prepare(const SolveOptions& options) = 0;
 
   /// Failure to converge is a result, with a finite x. A stop request ends the solve within some
-  /// milliseconds; the report then ends with the column that was cancelled.
+  /// milliseconds; the report then ends with the column that was cancelled, whose x is not written.
   virtual SolveReport solve(const Block& block, const SolveOptions& options, std::stop_token stop) = 0;
 
   /// Writes A times ones: the right-hand side for a caller who has none and does not hold the matrix. The

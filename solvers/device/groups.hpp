@@ -14,9 +14,11 @@ struct Groups {
 
 /// `group[i]` is item i's group, or negative for none.
 inline Groups sort_into_groups(Queue& queue, const Index* group, Index items, Index groups) {
-  auto keys = tabulate<std::uint32_t>(queue, items,
-                                      [=] WS_KERNEL(Index i) { return group[i] < 0 ? groups : group[i]; });
-  auto members = tabulate<Index>(queue, items, [] WS_KERNEL(Index i) { return i; });
+  Buffer<std::uint32_t> keys(queue, items);
+  auto members = tabulate<Index>(queue, items, [=, keys = keys.data()] WS_KERNEL(Index i) {
+    keys[i] = group[i] < 0 ? groups : group[i];
+    return i;
+  });
   sort_pairs(queue, keys, members, bits_below(Count{groups} + 1));
   auto offsets = tabulate<Index>(queue, Count{groups} + 1, [=, keys = keys.data()] WS_KERNEL(Index g) {
     return lower_bound(keys, 0, items, g);

@@ -113,13 +113,15 @@ struct Offsets {
 };
 
 /// The running totals of size(0) ... size(n - 1), which must fit an Index. The host waits for them.
+/// `cost` is the number of simple steps in one call of size.
 template <class Size>
-Offsets offsets_of(Queue& queue, Count n, Size size) {
+Offsets offsets_of(Queue& queue, Count n, Size size, Count cost = 1) {
   Buffer<Index> offsets(queue, n + 1);
   Index* starts = offsets.data();
   constexpr int kLanes = 1024;
-  if (n > 16 * kLanes) {
-    for_each(queue, n + 1, [=] WS_KERNEL(Count i) { starts[i] = i < n ? static_cast<Index>(size(i)) : 0; });
+  if (n > kLanes && n * cost > Count{16} * kLanes) {
+    for_each(
+        queue, n + 1, [=] WS_KERNEL(Count i) { starts[i] = i < n ? static_cast<Index>(size(i)) : 0; }, cost);
     exclusive_scan(queue, starts, n + 1);
     return {std::move(offsets), read(queue, starts + n)};
   }

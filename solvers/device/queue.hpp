@@ -47,9 +47,9 @@ class Queue {
   void copy(void* to, const void* from, std::size_t bytes);
   void wait();
 
-  /// Where the device has an event clock, clock_ms() is the time from start_clock() to the latest wait().
+  /// Where the device has an event clock, stop_clock() gives the ms from start_clock() to the latest wait().
   void start_clock();
-  [[nodiscard]] std::optional<double> clock_ms() const;
+  [[nodiscard]] std::optional<double> stop_clock();
 
   /// Host memory that kernels can write: how a few scalars come back without a copy.
   template <class T>

@@ -9,7 +9,16 @@ namespace {
 constexpr int kMostLaneBits = 5;
 constexpr Index kNoColumn = std::numeric_limits<Index>::max();
 
-/// One ordinary row of a matrix of blocks. Past the matrix's end it is empty.
+/// The matrix that is being packed.
+struct Source : CsrView {
+  int run;
+  int runs_per_block;
+
+  Source(const Csr& matrix, const Packed& packed)
+      : CsrView(matrix.view()), run(packed.run), runs_per_block(matrix.width / run) {}
+};
+
+/// One ordinary row of a matrix of blocks, as a list of runs. Past the matrix's end it is empty.
 struct Row {
   Index index = 0;
   Index begin = 0;
@@ -17,51 +26,60 @@ struct Row {
   int within = 0;  ///< Where it starts in each of its blocks.
 
   Row() = default;
-  WS_KERNEL Row(const CsrView& a, Index i) : index(i) {
+  WS_KERNEL Row(const Source& a, Index i) : index(i) {
     const Index block_row = a.height == 1 ? i : i / a.height;
     if (block_row >= a.rows) return;
     begin = a.begin(block_row);
-    length = a.length(block_row) * a.width;
+    length = a.length(block_row) * a.runs_per_block;
     within = (i - block_row * a.height) * a.width;
   }
 
-  [[nodiscard]] WS_KERNEL Index column(const CsrView& a, Index k) const {
-    if (k >= length) return kNoColumn;
-    return a.width == 1 ? a.indices[begin + k] : a.indices[begin + k / a.width] * a.width + k % a.width;
+  /// The block that holds run k, and the run's first column in it.
+  [[nodiscard]] WS_KERNEL std::pair<Index, int> find(const Source& a, Index k) const {
+    if (a.runs_per_block == 1) return {begin + k, 0};
+    return {begin + k / a.runs_per_block, k % a.runs_per_block * a.run};
   }
 
-  [[nodiscard]] WS_KERNEL Scalar value(const CsrView& a, Index k, const Scaling& scaling) const {
+  [[nodiscard]] WS_KERNEL Index column(const Source& a, Index k) const {
+    if (k >= length) return kNoColumn;
+    const auto [entry, offset] = find(a, k);
+    return a.indices[entry] * a.width + offset;
+  }
+
+  [[nodiscard]] WS_KERNEL Scalar value(const Source& a, Index k, int in_run, const Scaling& scaling) const {
     if (k >= length) return 0;
-    const Scalar given =
-        a.width == 1 ? a.block(begin + k)[within] : a.block(begin + k / a.width)[within + k % a.width];
+    const auto [entry, offset] = find(a, k);
+    const Scalar given = a.block(entry)[within + offset + in_run];
     if (scaling.rows == nullptr) return given;
-    return scaling.factor * scaling.rows[index] * given * scaling.columns[column(a, k)];
+    return scaling.factor * scaling.rows[index] * given * scaling.columns[column(a, k) + in_run];
   }
 };
 
-WS_KERNEL Index steps_needed(const CsrView& a, Index first_row, int lane_bits) {
+WS_KERNEL Index steps_needed(const Source& a, Index first_row, int lane_bits) {
   Index longest = 0;
   for (int k = 0; k < (kSliceLanes >> lane_bits); ++k)
     longest = std::max(longest, Row(a, first_row + k).length);
   return static_cast<Index>((Count{longest} + (1 << lane_bits) - 1) >> lane_bits);
 }
 
-/// For each window of 32 rows, the lanes a row that make its slices cheapest.
-Buffer<Index> choose_lane_bits(Queue& queue, const Csr& matrix) {
-  // A matrix too small to fill the device is bound by latency, so its rows are spread over more lanes.
-  const double mean = matrix.mean_length() * matrix.width;
-  int fewest = 0;
-  while (fewest < kMostLaneBits && mean > (knob("BATCH", 7) * (1 << fewest)) &&
-         (Count{matrix.scalar_rows()} << fewest) < queue.width() * knob("FILL", 1)) {
-    ++fewest;
+/// Chooses, for a window of 32 rows, the lanes a row that make its slices cheapest.
+class LaneChooser {
+ public:
+  LaneChooser(const Queue& queue, const Csr& matrix, int run) {
+    // A matrix too small to fill the device is bound by latency, so its rows are spread over more lanes.
+    const double mean = matrix.mean_length() * matrix.width / run;
+    while (fewest_bits_ < kMostLaneBits && mean > (7 << fewest_bits_) &&
+           (Count{matrix.scalar_rows()} << fewest_bits_) < queue.width()) {
+      ++fewest_bits_;
+    }
+    most_steps_ = static_cast<Index>(3 * mean / (1 << fewest_bits_)) + 8;
   }
-  const auto most_steps = static_cast<Index>(3 * mean / (1 << fewest)) + 8;
-  const Count kSliceOverhead = knob("OVERHEAD", 3);  // In steps.
-  const CsrView a = matrix.view();
-  return tabulate<Index>(queue, divide_up(matrix.scalar_rows(), kSliceLanes), [=] WS_KERNEL(Index window) {
+
+  [[nodiscard]] WS_KERNEL int lane_bits(const Source& a, Index window) const {
+    constexpr Count kSliceOverhead = 3;  // In steps.
     int best = kMostLaneBits;
     Count least = std::numeric_limits<Count>::max();
-    for (int bits = fewest; bits <= kMostLaneBits && (kSliceOverhead << bits) < least; ++bits) {
+    for (int bits = fewest_bits_; bits <= kMostLaneBits && (kSliceOverhead << bits) < least; ++bits) {
       Count cost = 0;
       Index longest = 0;
       for (int row = 0; row < kSliceLanes; row += kSliceLanes >> bits) {
@@ -69,43 +87,47 @@ Buffer<Index> choose_lane_bits(Queue& queue, const Csr& matrix) {
         cost += steps + kSliceOverhead;
         longest = std::max(longest, steps);
       }
-      if (cost >= least || longest > most_steps) continue;
+      if (cost >= least || longest > most_steps_) continue;
       least = cost;
       best = bits;
     }
     return best;
-  });
-}
+  }
 
-/// Fills packed.slices but for first_high_step, and returns the number of steps.
-Index lay_out(Queue& queue, const Csr& matrix, Packed& packed) {
-  const auto lane_bits = choose_lane_bits(queue, matrix);
-  const Index* bits = lane_bits.data();
-  const auto first_slices =
-      offsets_of(queue, lane_bits.size(), [=] WS_KERNEL(Index w) { return 1 << bits[w]; });
-  packed.slices = Buffer<Slice>(queue, first_slices.total);
-  Slice* slices = packed.slices.data();
-  for_each(
-      queue, lane_bits.size(),
-      [=, a = matrix.view(), first = first_slices.starts.data()] WS_KERNEL(Index w) {
-        for (int k = 0; k < (1 << bits[w]); ++k) {
-          const Index row = w * kSliceLanes + k * (kSliceLanes >> bits[w]);
-          const auto steps = static_cast<std::uint32_t>(steps_needed(a, row, bits[w]));
-          slices[first[w] + k] = {0, row, -1, (steps << 3) | bits[w]};
-        }
+ private:
+  int fewest_bits_ = 0;
+  Index most_steps_ = 0;
+};
+
+/// Fills packed.slices with their rows and shapes, and returns where their steps start.
+Offsets lay_out(Queue& queue, const Csr& matrix, Packed& packed) {
+  const Source a(matrix, packed);
+  const Index windows = divide_up(matrix.scalar_rows(), kSliceLanes);
+  const Offsets first_slices = offsets_of(
+      queue, windows,
+      [=, chooser = LaneChooser(queue, matrix, packed.run)] WS_KERNEL(Index w) {
+        return 1 << chooser.lane_bits(a, w);
       },
-      kSliceLanes);
-  const auto first_steps =
-      offsets_of(queue, packed.slices.size(), [=] WS_KERNEL(Index s) { return slices[s].steps(); });
-  for_each(queue, packed.slices.size(),
-           [=, first = first_steps.starts.data()] WS_KERNEL(Index s) { slices[s].first_step = first[s]; });
-  return first_steps.total;
+      100);
+  packed.slices = Buffer<Slice>(queue, first_slices.total);
+  return offsets_of(
+      queue, first_slices.total,
+      [=, first = first_slices.starts.data(), slices = packed.slices.data()] WS_KERNEL(Index s) {
+        const Index w = lower_bound(first, 0, windows, s + 1) - 1;
+        int bits = 0;
+        while (first[w] + (1 << bits) < first[w + 1]) ++bits;
+        const Index row = w * kSliceLanes + (s - first[w]) * (kSliceLanes >> bits);
+        const Index steps = steps_needed(a, row, bits);
+        slices[s] = {0, row, -1, (static_cast<std::uint32_t>(steps) << 3) | bits};
+        return steps;
+      },
+      10);
 }
 
 /// The rows of the lanes of a slice that one thread packs: one lane on a GPU, and all of them on the CPU.
 class Lanes {
  public:
-  WS_KERNEL Lanes(const CsrView& a, const Slice& slice, const Team& team)
+  WS_KERNEL Lanes(const Source& a, const Slice& slice, const Team& team)
       : bits_(slice.lane_bits()), first_(team.lane) {
     for (int k = 0; k < kEach; ++k) rows_[k] = Row(a, slice.first_row + ((first_ + k) >> bits_));
   }
@@ -125,14 +147,15 @@ class Lanes {
   std::array<Row, kEach> rows_;
 };
 
-/// Fills bases and low. Returns each slice's number of steps if it needs `high`, else 0.
-Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, Packed& packed) {
+/// Fills first_step, bases and low. Returns each slice's number of steps if it needs `high`, else 0.
+Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, const Index* first_steps, Packed& packed) {
   Buffer<Index> high_steps(queue, packed.slices.size());
   for_each_team(
       queue, packed.slices.size(), {kSliceLanes},
-      [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
+      [=, a = Source(matrix, packed), slices = packed.slices.data(), bases = packed.bases.data(),
        low = packed.low.data(), high_steps = high_steps.data()] WS_KERNEL(Index s, const Team& team) {
-        const Slice slice = slices[s];
+        const Slice slice{first_steps[s], slices[s].first_row, -1, slices[s].shape};
+        if (team.lane == 0) slices[s].first_step = slice.first_step;
         const Lanes lanes(a, slice, team);
         std::uint16_t* own = low + Count{slice.first_step} * kSliceLanes;
         Index widest = 0;
@@ -161,7 +184,7 @@ void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps,
   if (packed.high.empty()) return;
   for_each_team(
       queue, packed.slices.size(), {kSliceLanes},
-      [=, a = matrix.view(), slices = packed.slices.data(), bases = packed.bases.data(),
+      [=, a = Source(matrix, packed), slices = packed.slices.data(), bases = packed.bases.data(),
        high = packed.high.data(), first = first_steps.starts.data()] WS_KERNEL(Index s, const Team& team) {
         if (steps[s] == 0) return;
         const Slice slice = slices[s];
@@ -180,45 +203,71 @@ void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps,
 }
 
 template <class Value>
+struct alignas(4 * sizeof(Value)) Four {
+  std::array<Value, 4> values;
+};
+
+template <class Value>
+WS_KERNEL void store_four(const Four<Value>& four, Value* slice, Index steps, Index step, int lane) {
+  if (kPiece<Value> == 4 && step + 4 <= steps) {
+    *reinterpret_cast<Four<Value>*>(slice + place_in_slice<Value>(steps, step, lane)) = four;
+    return;
+  }
+  for (int k = 0; k < 4; ++k) {
+    if (step + k < steps) slice[place_in_slice<Value>(steps, step + k, lane)] = four.values[k];
+  }
+}
+
+template <class Value>
 void fill_values(Queue& queue, const Csr& matrix, Scaling scaling, Packed& packed) {
-  packed.values = Buffer<std::byte>(queue, packed.low.size() * static_cast<Count>(sizeof(Value)));
+  packed.values =
+      Buffer<std::byte>(queue, packed.low.size() * packed.run * static_cast<Count>(sizeof(Value)));
   for_each_team(
       queue, packed.slices.size(), {kSliceLanes},
-      [=, a = matrix.view(), slices = packed.slices.data(),
+      [=, a = Source(matrix, packed), slices = packed.slices.data(),
        values = reinterpret_cast<Value*>(packed.values.data())] WS_KERNEL(Index s, const Team& team) {
         const Slice slice = slices[s];
         const Lanes lanes(a, slice, team);
-        Value* own = values + Count{slice.first_step} * kSliceLanes;
         // Four steps are read before any is stored, so that the reads overlap and share cache lines.
         for (Index step = 0; step < slice.steps(); step += 4) {
-          lanes.in_step(step, [&](int lane, const Row& row, Index first) {
-            std::array<Scalar, 4> four;
-            for (int k = 0; k < 4; ++k) four[k] = row.value(a, first + (k << slice.lane_bits()), scaling);
-            for (int k = 0; k < 4; ++k) {
-              if (step + k >= slice.steps()) continue;
-              own[place_in_slice<Value>(slice.steps(), step + k, lane)] = static_cast<Value>(four[k]);
-            }
-          });
+          for (int in_run = 0; in_run < a.run; ++in_run) {
+            Value* own = values + slice.first_value_step(a.run, in_run) * kSliceLanes;
+            lanes.in_step(step, [&](int lane, const Row& row, Index first) {
+              Four<Value> four;
+              for (int k = 0; k < 4; ++k) {
+                four.values[k] =
+                    static_cast<Value>(row.value(a, first + (k << slice.lane_bits()), in_run, scaling));
+              }
+              store_four(four, own, slice.steps(), step, lane);
+            });
+          }
         }
       });
 }
 
 template <class T>
 Buffer<T> joined(Queue& queue, const Buffer<T>& first, const Buffer<T>& second) {
+  if (first.empty() && second.empty()) return {};
+  // Each array holds whole steps, and so whole words.
   Buffer<T> both(queue, first.size() + second.size());
-  queue.copy(both.data(), first.data(), first.bytes());
-  queue.copy(both.data() + first.size(), second.data(), second.bytes());
+  const auto words = [](const Buffer<T>& array) { return reinterpret_cast<std::uint32_t*>(array.data()); };
+  for_each(
+      queue, both.bytes() / 4,
+      [to = words(both), front = words(first), back = words(second),
+       split = first.bytes() / 4] WS_KERNEL(Count k) { to[k] = k < split ? front[k] : back[k - split]; });
   return both;
 }
 
 }  // namespace
 
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling) {
-  Packed packed{matrix.scalar_rows(), precision};
-  const Index steps = lay_out(queue, matrix, packed);
+  const bool long_runs = precision == Precision::single && matrix.width % kLongRun == 0 && knob("RUNS", 1);
+  Packed packed{matrix.scalar_rows(), precision, long_runs ? kLongRun : 1};
+  const Offsets first_steps = lay_out(queue, matrix, packed);
+  const Index steps = first_steps.total;
   packed.bases = Buffer<Index>(queue, steps);
   packed.low = Buffer<std::uint16_t>(queue, Count{steps} * kSliceLanes);
-  const Buffer<Index> high_steps = fill_columns(queue, matrix, packed);
+  const Buffer<Index> high_steps = fill_columns(queue, matrix, first_steps.starts.data(), packed);
   if (Count{matrix.columns} * matrix.width > 1 << 16) fill_high(queue, matrix, high_steps, packed);
   auto* fill = fill_values<Scalar>;
   if (precision != Precision::full)
@@ -244,6 +293,7 @@ Packed stack(Queue& queue, const Packed& top, const Packed& bottom) {
                       });
   return {first_row + bottom.rows,
           top.precision,
+          top.run,
           std::move(slices),
           joined(queue, top.bases, bottom.bases),
           joined(queue, top.low, bottom.low),
@@ -254,7 +304,7 @@ Packed stack(Queue& queue, const Packed& top, const Packed& bottom) {
 void narrow_to_half(Queue& queue, Packed& matrix) {
   Buffer<std::byte> halves(queue, matrix.values.bytes() / 2);
   const auto largest = total<Maxima<1>>(
-      queue, matrix.low.size(),
+      queue, matrix.low.size() * matrix.run,
       [from = matrix.view<float>().values, to = reinterpret_cast<Half*>(halves.data())] WS_KERNEL(Count k) {
         to[k] = Half(from[k]);
         return Maxima<1>{std::abs(from[k])};

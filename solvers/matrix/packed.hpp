@@ -22,6 +22,9 @@ struct alignas(16) Slice {
 
   [[nodiscard]] WS_KERNEL Index steps() const { return static_cast<Index>(shape >> 3); }
   [[nodiscard]] WS_KERNEL int lane_bits() const { return static_cast<int>(shape & 7U); }
+  [[nodiscard]] WS_KERNEL Count first_value_step(int run, int in_run) const {
+    return Count{first_step} * run + in_run * steps();
+  }
 };
 
 /// A lane's entries of neighbouring steps lie side by side, so that one wide load reads them: a slice is cut
@@ -37,10 +40,16 @@ WS_KERNEL Count place_in_slice(Index steps, Index step, int lane) {
   return Count{step & -width} * kSliceLanes + lane * width + (step & (width - 1));
 }
 
-/// An entry of step s lies in column bases[s] + low (+ 65536 high). Padding is a zero in column bases[s].
+/// Where the entries come in runs of this many neighbouring columns, as in 3-D elasticity, one index serves a
+/// run.
+inline constexpr int kLongRun = 3;
+
+/// A run of step s starts in column bases[s] + low (+ 65536 high). A slice holds the first values of all its
+/// runs, then the second ones, and so on. Padding is a run of zeros from column bases[s].
 template <class Value>
 struct PackedView {
   Index rows;
+  int run;
   Index slice_count;
   const Slice* slices;
   const Index* bases;
@@ -53,6 +62,7 @@ struct PackedView {
 struct Packed {
   Index rows = 0;
   Precision precision = Precision::full;
+  int run = 1;
   Buffer<Slice> slices;
   Buffer<Index> bases;
   Buffer<std::uint16_t> low;
@@ -66,6 +76,7 @@ struct Packed {
   template <class Value>
   [[nodiscard]] PackedView<Value> view() const {
     return {rows,
+            run,
             static_cast<Index>(slices.size()),
             slices.data(),
             bases.data(),
@@ -82,10 +93,11 @@ struct Scaling {
   Scalar factor = 1;
 };
 
-/// Blocks are spread out into ordinary rows and columns.
+/// Blocks are spread out into ordinary rows and columns. Only single precision, and half that is narrowed
+/// from it, has long runs.
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {});
 
-/// One matrix above another of the same precision, so that one kernel multiplies a vector by both.
+/// One matrix above another of the same precision and run, so that one kernel multiplies a vector by both.
 Packed stack(Queue& queue, const Packed& top, const Packed& bottom);
 
 /// Where the bottom matrix's rows begin. Zero rows fill the gap.

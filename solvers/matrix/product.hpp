@@ -26,8 +26,8 @@ using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
 namespace warmsolve::solvers::WS_DEVICE {
 
 /// Calls epilogue(i, (A x)_i, beside_i) for each row, and finish(total) on the sum of what it returns, as
-/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x. The
-/// arithmetic is in the wider of the two types.
+/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x, which must
+/// be of floats if the matrix has long runs. The arithmetic is in the wider of the two types.
 template <class T, class Work, class Epilogue, class Finish>
 void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue,
               Finish finish) {

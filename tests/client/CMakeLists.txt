@@ -7,3 +7,6 @@ warmsolve_test(client_test
 set_source_files_properties(options_test.cpp PROPERTIES
                             COMPILE_DEFINITIONS WARMSOLVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(client_test probe_client warmsolved)
+
+# GCC 12 sees a false overlap inside GoogleTest's printer of protobuf messages.
+set_source_files_properties(solve_test.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)

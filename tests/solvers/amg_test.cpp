@@ -56,7 +56,7 @@ TEST_P(Amg, CoarsensHardCoefficientsWithNoTuning) {
 }
 
 TEST_P(Amg, ScaleOfTheMatrixChangesNothing) {
-  const Triplets a = laplacian({80, 80, 1});
+  const Triplets a = laplacian({140, 140, 1});
   const auto iterations = run(device(), a).iterations;
   for (const double scale : {1e-200, 1e-40, 1e40, 1e200})
     EXPECT_NEAR(run(device(), a.scaled(scale)).iterations, iterations, 1) << scale;
@@ -64,9 +64,9 @@ TEST_P(Amg, ScaleOfTheMatrixChangesNothing) {
 
 TEST_P(Amg, PenaltyRowsDoNotSlowIt) {
   for (const double penalty : {1e30, 1e60}) {
-    Triplets a = laplacian({80, 80, 1}, true);
+    Triplets a = laplacian({140, 140, 1}, true);
     Vector b = noise(a.n);
-    for (int i = 0; i < 80; ++i) {
+    for (int i = 0; i < 140; ++i) {
       a.add(i, i, penalty);
       b[i] = 0;
     }

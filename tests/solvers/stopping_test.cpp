@@ -49,7 +49,7 @@ TEST_P(Stopping, ExactGuessIsLeftAlone) {
 }
 
 TEST_P(Stopping, ScaleOfTheRightHandSideChangesNothing) {
-  for (const Triplets& a : {tridiagonal(10), laplacian({50, 50, 1})}) {
+  for (const Triplets& a : {tridiagonal(10), laplacian({24, 24, 24})}) {
     const auto system = upload(a);
     for (const std::string& pc : kPreconditioners) {
       const auto iterations = solve(*system, a * ones(a.n), with(pc)).iterations;
@@ -172,7 +172,7 @@ TEST_P(Stopping, CancellingEndsALongSolveAndSparesTheSystem) {
   });
   const Solution solution = solve(*system, b, options, {}, source.get_token());
   EXPECT_EQ(solution.reason, StopReason::cancelled);
-  EXPECT_NEAR(relative_residual(a, solution.x, b) / solution.relative_residual, 1, 1e-6);
+  EXPECT_TRUE(std::isnan(solution.x[0])) << "x is left as it was";
   options.rtol = 0.1;
   EXPECT_EQ(solve(*system, unit(a.n, 0), options).reason, StopReason::rtol);
 }

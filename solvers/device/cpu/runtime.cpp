@@ -22,7 +22,7 @@ Hardware::Hardware(int /*ordinal*/, const DeviceOptions& options)
 Hardware::~Hardware() = default;
 
 DeviceInfo Hardware::info() const {
-  return {"cpu", text("CPU, ", omp_get_max_threads(), " threads"), budget_->limit(), budget_->used(), 0};
+  return {"cpu", text(omp_get_max_threads(), "-thread CPU"), budget_->limit(), budget_->used(), 0};
 }
 
 void Hardware::register_host_memory(std::span<std::byte> /*memory*/) {}
@@ -60,7 +60,7 @@ void Queue::copy(void* to, const void* from, std::size_t bytes) {
 void Queue::wait() {}
 void Queue::start_clock() {}
 
-std::optional<double> Queue::clock_ms() const {
+std::optional<double> Queue::stop_clock() {
   return std::nullopt;
 }
 

@@ -46,6 +46,7 @@ Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
   Queue::Native& native = queue.native();
   if (native.card.step_from_host) return;
 
+  queue.wait();  // compute-sanitizer takes allocations that are still queued for missing.
   recording_ = std::make_unique<Recording>();
   check(cudaGraphCreate(&recording_->graph, 0), "recording a loop");
   cudaGraphNodeParams node{cudaGraphNodeTypeConditional};
@@ -61,14 +62,14 @@ Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
   check(cudaGraphAddNode(&added, recording_->graph, nullptr, 0, &node), "recording a loop");
 #endif
   {
-    // A turn of the WHILE node costs as much as seven gated kernels, so short bodies share one.
-    const Count kKernelsPerTurn = knob("TURN", 40);
     const Capture capture(native, node.conditional.phGraph_out[0]);
     const Gate gate(queue, halt);
     const Count before = native.launches;
-    do {
-      body_();
-    } while (native.launches - before < kKernelsPerTurn);
+    body_();
+    // A turn of the WHILE node costs as much as seven gated kernels, so short bodies share one. The shortest
+    // are also repeated the most, which repays a longer recording.
+    const Count kernels_per_turn = native.launches - before <= 4 ? 40 : 20;
+    while (native.launches - before < kernels_per_turn) body_();
     launch<end_turn>(queue, {1, 1}, halt, node.conditional.handle);
   }
   check(cudaGraphInstantiate(&recording_->executable, recording_->graph), "recording a loop");

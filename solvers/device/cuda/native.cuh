@@ -31,6 +31,7 @@ struct Queue::Native {
   cudaEvent_t waited = nullptr;
   void* mailbox = nullptr;
   std::uint64_t* slots = nullptr;
+  bool timing = false;
   bool recording = false;
   Count launches = 0;
 };

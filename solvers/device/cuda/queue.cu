@@ -62,15 +62,17 @@ void Queue::copy(void* to, const void* from, std::size_t bytes) {
 }
 
 void Queue::wait() {
-  check(cudaEventRecord(native_->waited, native_->stream), "waiting for the GPU");
-  check(cudaEventSynchronize(native_->waited), "waiting for the GPU");
+  if (native_->timing) check(cudaEventRecord(native_->waited, native_->stream), "waiting for the GPU");
+  check(cudaStreamSynchronize(native_->stream), "waiting for the GPU");
 }
 
 void Queue::start_clock() {
+  native_->timing = true;
   check(cudaEventRecord(native_->started, native_->stream), "starting the event clock");
 }
 
-std::optional<double> Queue::clock_ms() const {
+std::optional<double> Queue::stop_clock() {
+  native_->timing = false;
   float ms = 0;
   check(cudaEventElapsedTime(&ms, native_->started, native_->waited), "reading the event clock");
   return ms;

@@ -10,15 +10,16 @@ namespace warmsolve::solvers::cpu {
 
 /// Adds the piece of kWidth steps that starts at `step` to each lane's sum.
 template <int kWidth, class Value, class Work, class Sum>
-void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, const Work* x,
+void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, int in_run, const Work* x,
                std::array<Sum, kSliceLanes>& sums) {
   constexpr int kEntries = kWidth * kSliceLanes;
   constexpr int kValueWidth = std::min(kWidth, kPiece<Value>);
   const Count first = Count{slice.first_step + step} * kSliceLanes;
   std::array<Sum, kEntries> values;
-  std::copy_n(a.values + first, kEntries, values.begin());
+  std::copy_n(a.values + (slice.first_value_step(a.run, in_run) + step) * kSliceLanes, kEntries,
+              values.begin());
   std::array<const Work*, kWidth> near;
-  for (int k = 0; k < kWidth; ++k) near[k] = x + a.bases[slice.first_step + step + k];
+  for (int k = 0; k < kWidth; ++k) near[k] = x + in_run + a.bases[slice.first_step + step + k];
   const auto add = [&](auto offset) {
     for (int lane = 0; lane < kSliceLanes; ++lane) {
       Sum sum = sums[lane];
@@ -40,9 +41,11 @@ template <class Value, class Work, class Sum = Wider<Value, Work>>
 std::array<Sum, kSliceLanes> slice_product(const PackedView<Value>& a, const Slice& slice, const Work* x) {
   std::array<Sum, kSliceLanes> sums{};
   const Index steps = slice.steps();
-  for (Index step = 0; step + 4 <= steps; step += 4) add_piece<4>(a, slice, step, x, sums);
-  if ((steps & 2) != 0) add_piece<2>(a, slice, steps & -4, x, sums);
-  if ((steps & 1) != 0) add_piece<1>(a, slice, steps - 1, x, sums);
+  for (int in_run = 0; in_run < a.run; ++in_run) {
+    for (Index step = 0; step + 4 <= steps; step += 4) add_piece<4>(a, slice, step, in_run, x, sums);
+    if ((steps & 2) != 0) add_piece<2>(a, slice, steps & -4, in_run, x, sums);
+    if ((steps & 1) != 0) add_piece<1>(a, slice, steps - 1, in_run, x, sums);
+  }
   for (int bit = 1; bit <= slice.lane_bits(); ++bit) {
     for (int k = 0; k < (kSliceLanes >> bit); ++k) sums[k] = sums[2 * k] + sums[2 * k + 1];
   }

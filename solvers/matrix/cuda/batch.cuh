@@ -3,6 +3,7 @@
 // One lane's share of up to 8 steps of a slice, held in registers as it was loaded. The slots are a piece of
 // 4 steps, and then either another or pieces of 2 and 1. An unused slot holds zero bits.
 
+#include <array>
 #include <cstdint>
 
 #include "solvers/matrix/packed.hpp"
@@ -15,9 +16,9 @@ inline constexpr int kBatch = 8;
 /// evicted from there, so that the vectors stay.
 class MatrixReader {
  public:
-  __device__ explicit MatrixReader([[maybe_unused]] bool streaming) {
+  __device__ explicit MatrixReader([[maybe_unused]] int streaming) : prefetch_(streaming & 2) {
 #if __CUDA_ARCH__ >= 800
-    if (streaming) {
+    if (streaming & 1) {
       asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy_));
     } else {
       asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy_));
@@ -53,6 +54,8 @@ class MatrixReader {
 #endif
   }
 
+  bool prefetch_;
+
  private:
   std::uint64_t policy_ = 0;
 };
@@ -64,9 +67,9 @@ struct Slots {
 
   /// `left` steps of the slice remain from `first_step` on, and kFull says whether they fill the batch.
   template <bool kFull>
-  __device__ void load(const MatrixReader& reader, const T* array, Index first_step, Index left, int lane) {
+  __device__ void load(const MatrixReader& reader, const T* array, Count first_step, Index left, int lane) {
     constexpr int kWidth = kPiece<T>;
-    const T* start = array + Count{first_step} * kSliceLanes;
+    const T* start = array + first_step * kSliceLanes;
 #pragma unroll
     for (std::uint32_t& word : words) word = 0;
 #pragma unroll
@@ -74,7 +77,15 @@ struct Slots {
       reader.load_if<kWidth * kSize>(kFull || left >= 4, words + step * kSize / 4,
                                      start + lane * kWidth + step * kSliceLanes);
     }
-    if (kFull) return;
+    if (kFull) {
+      // In a long slice, the batch after this one sets out for L2, a line a lane.
+      constexpr int kPerLine = 128 / kSize;
+      const int ahead = kBatch * kSliceLanes + lane * kPerLine;
+      if (reader.prefetch_ && lane < kBatch * kSliceLanes / kPerLine && ahead / kSliceLanes < left) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(start + ahead));
+      }
+      return;
+    }
     reader.load_if<2 * kSize>(left & 2, words + kSize, start + unsigned((left & 4) * kSliceLanes + 2 * lane));
     reader.load_if<kSize>(left & 1, words + 6 * kSize / 4, start + unsigned((left & 6) * kSliceLanes + lane));
   }
@@ -90,11 +101,11 @@ struct Slots {
   }
 };
 
-template <class Value>
+template <class Value, int kRun>
 struct Batch {
   Slots<std::uint16_t> low;
   Slots<std::uint16_t> high;
-  Slots<Value> values;
+  std::array<Slots<Value>, kRun> values;
   std::uint32_t base;  ///< That of the slot with this lane's number.
 
   __device__ void load(const PackedView<Value>& a, const MatrixReader& reader, const Slice& slice, Index step,
@@ -111,7 +122,10 @@ struct Batch {
                           Index step, int lane) {
     const Index left = slice.steps() - step;
     low.load<kFull>(reader, a.low, slice.first_step + step, left, lane);
-    values.template load<kFull>(reader, a.values, slice.first_step + step, left, lane);
+#pragma unroll
+    for (int k = 0; k < kRun; ++k) {
+      values[k].template load<kFull>(reader, a.values, slice.first_value_step(kRun, k) + step, left, lane);
+    }
     const int own_step = kFull || lane < 4 ? lane : lane < 6 ? (left & 4) + lane - 4 : left & 6;
     base = 0;
     reader.load_if<4>(lane < kBatch && own_step < left, &base,
@@ -123,12 +137,14 @@ struct Batch {
 
   /// An unused slot reads some valid column.
   template <class Work>
-  __device__ void gather(const Work* x, Work (&gathered)[kBatch]) const {
+  __device__ void gather(const Work* x, Work (&gathered)[kRun][kBatch]) const {
 #pragma unroll
     for (int slot = 0; slot < kBatch; ++slot) {
       const std::uint32_t offset =
           __byte_perm(low.words[slot / 2], high.words[slot / 2], slot % 2 == 0 ? 0x5410 : 0x7632);
-      gathered[slot] = x[__shfl_sync(kAllLanes, base, slot) + offset];
+      const Work* run = x + (__shfl_sync(kAllLanes, base, slot) + offset);
+#pragma unroll
+      for (int k = 0; k < kRun; ++k) gathered[k][slot] = run[k];
     }
   }
 };

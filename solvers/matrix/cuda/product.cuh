@@ -18,14 +18,14 @@ __device__ Slice load_slice(const PackedView<Value>& a, Index s) {
   return {words.x, words.y, words.z, static_cast<std::uint32_t>(words.w)};
 }
 
-template <class T, class Value, class Work, class Epilogue, class Finish>
+template <class T, class Value, int kRun, class Work, class Epilogue, class Finish>
 __global__ void __launch_bounds__(kLargeBlock, 2)
-    product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, bool streaming, const Work* x,
+    product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, int streaming, const Work* x,
                    const Work* beside, Epilogue epilogue, Finish finish) {
   using Sum = Wider<Value, Work>;
   constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
-  // Wide values keep enough bytes in flight with one batch, and leave no registers for two.
-  constexpr bool kLoadsAhead = sizeof(Value) + sizeof(Sum) <= 10;
+  // Wide values and long runs keep enough bytes in flight with one batch, and leave no registers for two.
+  constexpr bool kLoadsAhead = kRun * (sizeof(Value) + sizeof(Sum)) <= 10;
   const int lane = threadIdx.x % kWarp;
   const auto warps = static_cast<Index>(gridDim.x * (blockDim.x / kWarp));
   // The shuffle shows the compiler that the warp never diverges.
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kLargeBlock, 2)
   allow_next_kernel();
   Slice slice = load_slice(a, s);
   Slice next = load_slice(a, s + warps);
-  Batch<Value> batch;
+  Batch<Value, kRun> batch;
   batch.load(a, reader, slice, 0, lane);
   await_previous_kernel();
 
@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(kLargeBlock, 2)
   Index step = 0;
   Sum sum = 0;
   while (s < a.slice_count) {
-    Work gathered[kBatch];
+    Work gathered[kRun][kBatch];
     batch.gather(x, gathered);
     const int closed = read_gate(gate);  // Here, its latency hides behind that of x.
     step += kBatch;
@@ -61,12 +61,13 @@ __global__ void __launch_bounds__(kLargeBlock, 2)
       step = 0;
     }
     next = load_slice(a, s + warps);
-    const Slots<Value> values = batch.values;
+    const auto values = batch.values;
     if constexpr (kLoadsAhead) batch.load(a, reader, slice, step, lane);
     if (closed != 0) return;
 
 #pragma unroll
-    for (int slot = 0; slot < kBatch; ++slot) sum += static_cast<Sum>(values[slot]) * gathered[slot];
+    for (int k = 0; k < kRun * kBatch; ++k)
+      sum += static_cast<Sum>(values[k % kRun][k / kRun]) * gathered[k % kRun][k / kRun];
     if constexpr (!kLoadsAhead) batch.load(a, reader, slice, step, lane);
     if (!ends) continue;
     for (int distance = lanes >> 1; distance > 0; distance >>= 1)
@@ -85,11 +86,15 @@ __global__ void __launch_bounds__(kLargeBlock, 2)
   }
 }
 
-template <class T, class Value, class Work, class Epilogue, class Finish>
+template <class T, int kRun = 1, class Value, class Work, class Epilogue, class Finish>
 void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, const Work* x,
                      const Work* beside, Epilogue epilogue, Finish finish) {
-  constexpr auto kernel = product_kernel<T, Value, Work, Epilogue, Finish>;
-  const bool streaming = matrix.bytes() > queue.native().card.properties.l2CacheSize * knob("STREAM", 0.1);
+  if constexpr (kRun == 1 && sizeof(Wider<Value, Work>) == 4) {
+    if (a.run == kLongRun) return multiply_slices<T, kLongRun>(queue, matrix, a, x, beside, epilogue, finish);
+  }
+  constexpr auto kernel = product_kernel<T, Value, kRun, Work, Epilogue, Finish>;
+  const int streaming = (matrix.bytes() > queue.native().card.properties.l2CacheSize * knob("STREAM", 0.1)) +
+                        (knob("PREFETCH", 1) && (sizeof(Value) < 8 || knob("PREFETCH", 1) > 1) ? 2 : 0);
   launch<kernel>(queue, resident_grid<kernel>(queue, Count{a.slice_count} * kWarp), queue.gate(),
                  queue.native().slots, a, streaming, x, beside, epilogue, finish);
 }

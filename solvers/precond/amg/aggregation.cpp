@@ -28,13 +28,12 @@ struct Graph {
 
 /// Among the free nodes with at least `fewest` free strong neighbours, picks roots so that no two share a
 /// free neighbour and no more can be added. Each root then takes its free neighbours.
-void grow_around_roots(Queue& queue, const Graph& graph, int fewest, Index* root) {
+void grow_around_roots(Queue& queue, const Graph& graph, int fewest, int rounds, Index* root) {
   const CsrView a = graph.a;
   const Buffer<Key> own_keys(queue, a.rows);
   const Buffer<Key> nearby_keys(queue, a.rows);
   Key* key = own_keys.data();
   Key* nearby = nearby_keys.data();
-  const int run_bits = knob("RUN", 0);
   for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
     int free = 0;
     for (Index e = a.begin(i) + team.lane; e < a.end(i) && root[i] == kNoAggregate; e += team.size) {
@@ -42,30 +41,22 @@ void grow_around_roots(Queue& queue, const Graph& graph, int fewest, Index* root
     }
     free = team.combine<Add>(free);
     if (team.lane == 0) nearby[i] = free > 0 ? kUndecided : kOut;
-    const Key run = (1U << run_bits) - 1;
-    if (team.lane == 0)
-      key[i] = free >= fewest
-                   ? kUndecided | (((scramble(i >> run_bits) << run_bits) | (~i & run)) & (kUndecided - 1))
-                   : kOut;
+    if (team.lane == 0) key[i] = free >= fewest ? kUndecided | scramble(i) : kOut;
   });
 
-  int rounds = 0;
-  do {
-    for (int round = 0; round < 3; ++round, ++rounds) {
-      for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
-        if ((nearby[i] & kUndecided) == 0) return;  // It can change no more.
-        const Key best = graph.best_around(i, key, team);
-        if (team.lane == 0) nearby[i] = best;
-      });
-      for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
-        const Key own = key[i];
-        if ((own & kUndecided) == 0) return;
-        const Key best = graph.best_around(i, nearby, team);
-        if (team.lane == 0 && (best == own || best >= kRoot)) key[i] = best == own ? own + kUndecided : kOut;
-      });
-    }
-  } while (find_first(queue, a.rows, [=] WS_KERNEL(Index i) { return (key[i] & kUndecided) != 0; }));
-  if (knob("V", 0)) printf("[%d rounds]", rounds);
+  for (int round = 0; round < rounds; ++round) {
+    for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
+      if ((nearby[i] & kUndecided) == 0) return;  // It can change no more.
+      const Key best = graph.best_around(i, key, team);
+      if (team.lane == 0) nearby[i] = best;
+    });
+    for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
+      const Key own = key[i];
+      if ((own & kUndecided) == 0) return;
+      const Key best = graph.best_around(i, nearby, team);
+      if (team.lane == 0 && (best == own || best >= kRoot)) key[i] = best == own ? own + kUndecided : kOut;
+    });
+  }
 
   for_each_team(queue, a.rows, graph.team, [=] WS_KERNEL(Index i, const Team& team) {
     if (root[i] != kNoAggregate) return;
@@ -119,9 +110,9 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
                     strength.coupling.data(),
                     strength.largest.data(),
                     {lanes_for(matrix.mean_length() / knob("AGGLANES", 8))}};
+  const int rounds = knob("R", 0) + std::max(6, bits_below(n) / 2);
   auto roots = filled<Index>(queue, n, kNoAggregate);
-  if (knob("FIRST", 0) > 0) grow_around_roots(queue, graph, knob("FIRST", 0), roots.data());
-  grow_around_roots(queue, graph, 1, roots.data());
+  grow_around_roots(queue, graph, 1, rounds, roots.data());
   // Roots picked at random leave gaps, and the larger gaps deserve aggregates of their own.
   const double degree = sum(queue, n,
                             [=] WS_KERNEL(Index i) {
@@ -135,7 +126,7 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
   grow_around_roots(
       queue, graph,
       std::max<int>(degree > 4.5 ? knob("SECMIN", 4) : 2, std::ceil(degree * knob("SECOND", 0.4))),
-      roots.data());
+      rounds / 2, roots.data());
   for (const double share : {strength.threshold, strength.threshold, 0.0}) {
     roots = join_neighbours(queue, graph, share, roots.data());
   }

@@ -39,8 +39,8 @@ std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
   const double typical_scale = 1 / std::sqrt(std::sqrt(range[0]) * std::sqrt(-range[1]));
   const AmgOptions& options = request.options.amg;
 
-  // A matrix that is inverted whole is then solved in one iteration.
-  const bool full = options.full_precision || request.matrix.rows() <= largest_inverted(queue);
+  const bool full = options.full_precision || analysis.info.entries < kLeastNarrowed ||
+                    request.matrix.rows() <= largest_inverted(queue);
   if (!full && range[0] / -range[1] < kSingleRangeLimit) {
     auto cycle = std::make_unique<Cycle<float>>(queue, build_hierarchy<float>(request), typical_scale);
     const double condition = cycle->amplification();

@@ -134,8 +134,7 @@ double Cycle<Work>::amplification() {
 template <class Work>
 void Cycle<Work>::narrow() {
   for (Stage& stage : stages_) {
-    // A small level's time is all latency.
-    if (stage.level.inverted || stage.level.entries < 100000) continue;
+    if (stage.level.inverted || stage.level.entries < kLeastNarrowed) continue;
     for (Packed* matrix : {&stage.level.matrix, &stage.level.restriction, &stage.level.prolongation}) {
       if (matrix->rows > 0) narrow_to_half(queue_, *matrix);
     }

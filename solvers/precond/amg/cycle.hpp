@@ -6,6 +6,9 @@
 
 namespace warmsolve::solvers::WS_DEVICE {
 
+/// A level with fewer entries is bound by latency, and gains nothing from a narrower precision.
+inline constexpr Count kLeastNarrowed = 80000;
+
 /// A symmetric V-cycle with Chebyshev smoothing, on vectors of the type Work: float or Scalar.
 template <class Work>
 class Cycle final : public Preconditioner {

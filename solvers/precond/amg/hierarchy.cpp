@@ -63,6 +63,11 @@ std::vector<double> chebyshev_weights(int sweeps, double largest_eigenvalue) {
   return weights;
 }
 
+/// Systems of equations and wide stencils coarsen fast, and leave more of the spectrum to the smoother.
+int default_sweeps(const Level& level) {
+  return level.block_size > 1 || level.entries > Count{48} * level.rows ? 2 : 1;
+}
+
 /// Whether a folded level costs less: it reads A once less, but AP twice in place of P.
 bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next) {
   const double two_launches = knob("FOLD", 12) * queue.width();  // In entries read.
@@ -135,19 +140,13 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
       level.inverted = true;
       return hierarchy;
     }
-    level.matrix = pack(queue, matrix, kPrecision, {grid.scale, grid.scale, sign});
+    level.matrix = pack(queue, grid.matrix.width % kLongRun == 0 ? grid.matrix : matrix, kPrecision,
+                        {grid.scale, grid.scale, sign});
     const double eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
-    const auto depth = hierarchy.levels.size() - 1;
-    level.weights = chebyshev_weights(
-        request.options.amg.sweeps.value_or(depth > 1 ? knob("SW2", 2)
-                                            : grid.matrix.height > 1
-                                                ? (depth ? knob("BSW1", 2) : knob("BSW0", 2))
-                                            : depth ? knob("SW1", 1)
-                                                    : knob("SW0", 1)),
-        eigenvalue);
+    level.weights = chebyshev_weights(request.options.amg.sweeps.value_or(default_sweeps(level)), eigenvalue);
     std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, eigenvalue);
     if (!next) return hierarchy;
-    level.folded = folding_pays(queue, level, *next) && depth >= knob("FOLDFROM", 0);
+    level.folded = folding_pays(queue, level, *next);
     if (level.folded) fold(queue, grid, level.weights.back(), *next);
     next->ap = {};
 

@@ -58,6 +58,44 @@ Buffer<Index> smoothing_targets(Queue& queue, const Grid& grid, const Strength& 
   return targets;
 }
 
+/// Row i of block (node, J) is (B_i if the node is in J, less ω / a_ii Σ a_ij B_j over J's terms) R_J⁻¹.
+/// kScalar only tells the compiler that the blocks are 1 x 1.
+template <bool kScalar>
+void fill_prolongator(Queue& queue, const Grid& grid, const Aggregates& aggregates, const CoarseBasis& basis,
+                      const Index* target, double omega, const Csr& result) {
+  for_each_team(queue, result.rows, {lanes_for(result.mean_length() * result.height * 0.75)},
+                [=, a = grid.matrix.view(), p = result.view(), aggregate = aggregates.of_node.data(),
+                 modes = grid.modes.values.data(), scale = grid.scale, inverses = basis.inverse.data(),
+                 step = omega * grid.sign] WS_KERNEL(Index node, const Team& team) {
+                  const int size = kScalar ? 1 : p.height;
+                  const int k = kScalar ? 1 : p.width;
+                  for (Index item = team.lane; item < p.length(node) * size; item += team.size) {
+                    const Count entry = p.begin(node) + item / size;
+                    const int row = item % size;
+                    const Count i = Count{node} * size + row;
+                    const Index coarse = p.indices[entry];
+                    const Scalar s = scale[i];
+                    std::array<Scalar, kMaxNullVectors> terms{};
+                    for (Count e = a.begin(node), end = a.end(node); e < end; ++e) {
+                      if (target[e] != coarse) continue;
+                      for (int column = 0; column < size; ++column) {
+                        const Scalar value = s * a.values[(e * size + row) * size + column] * s;
+                        const Scalar* mode = modes + (Count{a.indices[e]} * size + column) * k;
+                        for (int m = 0; m < k; ++m) terms[m] += value * mode[m];
+                      }
+                    }
+                    const bool own = coarse == aggregate[node] && s != 0;
+                    for (int m = 0; m < k; ++m) terms[m] = (own ? modes[i * k + m] : 0) - step * terms[m];
+                    const Scalar* inverse = inverses + Count{coarse} * k * k;
+                    for (int column = 0; column < k; ++column) {
+                      Scalar value = 0;
+                      for (int m = 0; m <= column; ++m) value += terms[m] * inverse[m * k + column];
+                      p.values[(entry * size + row) * k + column] = value;
+                    }
+                  }
+                });
+}
+
 }  // namespace
 
 CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregates& aggregates) {
@@ -105,41 +143,8 @@ Csr prolongator(Queue& queue, const Grid& grid, const Strength& strength, const 
                   }
                 });
 
-  // Row i of block (node, J) is (B_i if the node is in J, less ω / a_ii Σ a_ij B_j over J's terms) R_J⁻¹.
-  const bool l1 = knob("L1", 0);
-  for_each_team(queue, a.rows, {lanes_for(result.mean_length() * a.height)},
-                [=, p = result.view(), aggregate = aggregates.of_node.data(),
-                 modes = grid.modes.values.data(), scale = grid.scale, inverses = basis.inverse.data(),
-                 step = omega * grid.sign, coupling = strength.coupling.data(),
-                 largest = strength.largest.data()] WS_KERNEL(Index node, const Team& team) {
-                  for (Index item = team.lane; item < p.length(node) * a.height; item += team.size) {
-                    const Index entry = p.begin(node) + item / a.height;
-                    const int row = item % a.height;
-                    const Count i = Count{node} * a.height + row;
-                    const Index coarse = p.indices[entry];
-                    std::array<Scalar, kMaxNullVectors> terms;
-                    for (int m = 0; m < k; ++m) terms[m] = 0;
-                    for (Index e = a.begin(node); e < a.end(node); ++e) {
-                      if (target[e] != coarse) continue;
-                      for (int column = 0; column < a.width; ++column) {
-                        const Scalar value = a.block(e)[row * a.width + column] * scale[i] * scale[i];
-                        const Scalar* mode = modes + (Count{a.indices[e]} * a.width + column) * k;
-                        for (int m = 0; m < k; ++m) terms[m] += value * mode[m];
-                      }
-                    }
-                    (void)l1;
-                    (void)coupling;
-                    (void)largest;
-                    const bool own = coarse == aggregate[node] && scale[i] != 0;
-                    for (int m = 0; m < k; ++m) terms[m] = (own ? modes[i * k + m] : 0) - step * terms[m];
-                    const Scalar* inverse = inverses + Count{coarse} * k * k;
-                    for (int column = 0; column < k; ++column) {
-                      Scalar value = 0;
-                      for (int m = 0; m <= column; ++m) value += terms[m] * inverse[m * k + column];
-                      p.block(entry)[row * k + column] = value;
-                    }
-                  }
-                });
+  const auto fill = a.height * k == 1 ? fill_prolongator<true> : fill_prolongator<false>;
+  fill(queue, grid, aggregates, basis, target, omega, result);
   return result;
 }
 

@@ -44,7 +44,7 @@ WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const Sc
 Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> threshold) {
   const CsrView a = grid.matrix.view();
   const bool scalar = a.height == 1 && grid.modes.count == 1;
-  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.22) : knob("TH1", 0.13))
+  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.18) : knob("TH1", 0.13))
                                                  : (grid.finest ? knob("BTH0", 0.11) : knob("BTH1", 0.21)));
   Strength strength{Buffer<double>(queue, grid.matrix.entries()), Buffer<double>(queue, a.rows),
                     Buffer<Index>(queue, grid.matrix.entries()), share};
@@ -79,9 +79,10 @@ Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> 
                 [=, neighbours = strength.neighbours.data()] WS_KERNEL(Index i, const Team& team) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
                     const Index j = a.indices[e];
-                    const bool strong = largest[i] > 0 && largest[j] > 0 &&
-                                        coupling[e] > share * (geo ? std::sqrt(largest[i] * largest[j])
-                                                                   : std::max(largest[i], largest[j]));
+                    const bool strong =
+                        largest[i] > 0 && largest[j] > 0 &&
+                        coupling[e] > share * (geo ? std::sqrt(largest[i]) * std::sqrt(largest[j])
+                                                   : std::max(largest[i], largest[j]));
                     neighbours[e] = strong ? j : i;
                   }
                 });
