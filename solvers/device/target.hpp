@@ -4,7 +4,6 @@
 // the C++ compiler for the CPU, and by nvcc for CUDA. That is how an algorithm is written once.
 
 #include <cstdint>
-#include "solvers/knob.hpp"
 
 #ifdef __CUDACC__
 #define WS_DEVICE cuda

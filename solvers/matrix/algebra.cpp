@@ -21,8 +21,8 @@ void multiply_values(Queue& queue, const Csr& left, const Csr& right, Csr& resul
   const CsrView b = right.view();
   const CsrView c = result.view();
   const double busy_lanes = right.mean_length() * b.width;
-  const TeamShape shape{lanes_for(busy_lanes * knob("NUMLANES", 1),
-                                  a.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
+  const TeamShape shape{
+      lanes_for(busy_lanes, a.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
   if (a.height * a.width * b.width == 1) {
     for_each_team(queue, a.rows, shape, [=] WS_KERNEL(Index i, const Team& team) {
       const Index begin = c.begin(i);
@@ -99,8 +99,7 @@ Csr product(Queue& queue, const Csr& a, const Csr& b) {
   Csr result{a.rows, b.columns, a.height, b.width};
   // On a mesh, neighbouring rows of b share most of their columns.
   const double expected_length = b.mean_length() * std::cbrt(a.mean_length());
-  const int lanes =
-      lanes_for(a.mean_length() * knob("SYMLANES", 1), a.entries() < 4 * queue.width() ? 256 : 32);
+  const int lanes = lanes_for(a.mean_length(), a.entries() < 4 * queue.width() ? 256 : 32);
   unite_columns(queue, result, lanes, expected_length,
                 [a = a.view(), b = b.view()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {

@@ -20,6 +20,13 @@ struct CsrView {
     return values + Count{entry} * (height * width);
   }
 
+  /// For ordinary matrices.
+  [[nodiscard]] WS_KERNEL Scalar row_times(Index row, const Scalar* x) const {
+    Scalar product = 0;
+    for (Index e = begin(row); e < end(row); ++e) product += values[e] * x[indices[e]];
+    return product;
+  }
+
   /// The entry at (row, column), or -1.
   [[nodiscard]] WS_KERNEL Index find(Index row, Index column) const {
     const Index entry = lower_bound(indices, begin(row), end(row), column);

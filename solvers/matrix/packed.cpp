@@ -261,7 +261,7 @@ Buffer<T> joined(Queue& queue, const Buffer<T>& first, const Buffer<T>& second) 
 }  // namespace
 
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling) {
-  const bool long_runs = precision == Precision::single && matrix.width % kLongRun == 0 && knob("RUNS", 1);
+  const bool long_runs = precision == Precision::single && matrix.width % kLongRun == 0;
   Packed packed{matrix.scalar_rows(), precision, long_runs ? kLongRun : 1};
   const Offsets first_steps = lay_out(queue, matrix, packed);
   const Index steps = first_steps.total;

@@ -83,7 +83,7 @@ struct SetTier {
 /// visit(row, team, set) inserts the row's columns, its lanes sharing the work.
 template <class Visit>
 void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length, Visit visit) {
-  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(knob("CAP", 2) * expected_length, 256))};
+  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(2 * expected_length, 256))};
   // Most rows fit the first tier, and are kept from its count. The others are formed again once they have a
   // place.
   const Index kept_length = first_tier.capacity;

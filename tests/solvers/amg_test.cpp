@@ -55,6 +55,31 @@ TEST_P(Amg, CoarsensHardCoefficientsWithNoTuning) {
   }
 }
 
+TEST_P(Amg, StretchedFiniteElementsCoarsenAlongTheStrongAxis) {
+  // Bilinear elements 30 times as long as wide: the links along the weak axis have the wrong sign.
+  constexpr int kSide = 150;
+  constexpr std::array kStiffness{-1.0, 2.0, -1.0};
+  constexpr std::array kMass{1.0, 4.0, 1.0};
+  Triplets a{kSide * kSide};
+  for (int i = 0; i < a.n; ++i) {
+    for (int k = 0; k < 9; ++k) {
+      const int x = i % kSide + k % 3 - 1;
+      const int y = i / kSide + k / 3 - 1;
+      if (std::min(x, y) < 0 || std::max(x, y) == kSide) continue;
+      a.add(i, y * kSide + x, kStiffness[k % 3] * kMass[k / 3] + 1e-3 * kMass[k % 3] * kStiffness[k / 3]);
+    }
+  }
+  EXPECT_LE(run(device(), a).iterations, 30);
+}
+
+TEST_P(Amg, RescaledRowsAndColumnsNeedNoHint) {
+  Triplets a = laplacian({150, 150, 1});
+  const Vector exponents = noise(a.n, 9);
+  for (std::size_t e = 0; e < a.values.size(); ++e)
+    a.values[e] *= std::pow(100, exponents[a.rows[e]] + exponents[a.columns[e]]);
+  EXPECT_LE(run(device(), a).iterations, 18);
+}
+
 TEST_P(Amg, ScaleOfTheMatrixChangesNothing) {
   const Triplets a = laplacian({140, 140, 1});
   const auto iterations = run(device(), a).iterations;

@@ -53,9 +53,9 @@ LaunchShape resident_grid(const Queue& queue, Count threads) {
     return blocks;
   }();
   const Count processors = queue.native().card.properties.multiProcessorCount;
-  int block = knob("MINBLOCK", 128);
+  int block = 128;
   while (block < kLargeBlock && threads > processors * block) block *= 2;
-  const Count most = std::min<Count>(processors * std::min<int>(resident, knob("RESIDENT", 4)), kMostBlocks);
+  const Count most = std::min<Count>(processors * resident, kMostBlocks);
   return {static_cast<int>(std::clamp<Count>(divide_up<Count>(threads, block), 1, most)), block};
 }
 
@@ -72,7 +72,7 @@ void launch(Queue& queue, LaunchShape grid, Arguments... arguments) {
   early_start.val.programmaticStreamSerializationAllowed = 1;
   cudaLaunchConfig_t config{
       dim3(grid.blocks), dim3(grid.threads), static_cast<std::size_t>(grid.shared_bytes),
-      native.stream,     &early_start,       native.recording && can_await && knob("PDL", 1) ? 1U : 0U};
+      native.stream,     &early_start,       native.recording && can_await ? 1U : 0U};
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   ++native.launches;
 }

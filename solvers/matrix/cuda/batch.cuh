@@ -16,9 +16,9 @@ inline constexpr int kBatch = 8;
 /// evicted from there, so that the vectors stay.
 class MatrixReader {
  public:
-  __device__ explicit MatrixReader([[maybe_unused]] int streaming) : prefetch_(streaming & 2) {
+  __device__ explicit MatrixReader([[maybe_unused]] bool streaming) {
 #if __CUDA_ARCH__ >= 800
-    if (streaming & 1) {
+    if (streaming) {
       asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy_));
     } else {
       asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(policy_));
@@ -54,8 +54,6 @@ class MatrixReader {
 #endif
   }
 
-  bool prefetch_;
-
  private:
   std::uint64_t policy_ = 0;
 };
@@ -77,15 +75,7 @@ struct Slots {
       reader.load_if<kWidth * kSize>(kFull || left >= 4, words + step * kSize / 4,
                                      start + lane * kWidth + step * kSliceLanes);
     }
-    if (kFull) {
-      // In a long slice, the batch after this one sets out for L2, a line a lane.
-      constexpr int kPerLine = 128 / kSize;
-      const int ahead = kBatch * kSliceLanes + lane * kPerLine;
-      if (reader.prefetch_ && lane < kBatch * kSliceLanes / kPerLine && ahead / kSliceLanes < left) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(start + ahead));
-      }
-      return;
-    }
+    if (kFull) return;
     reader.load_if<2 * kSize>(left & 2, words + kSize, start + unsigned((left & 4) * kSliceLanes + 2 * lane));
     reader.load_if<kSize>(left & 1, words + 6 * kSize / 4, start + unsigned((left & 6) * kSliceLanes + lane));
   }

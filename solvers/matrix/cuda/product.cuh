@@ -20,7 +20,7 @@ __device__ Slice load_slice(const PackedView<Value>& a, Index s) {
 
 template <class T, class Value, int kRun, class Work, class Epilogue, class Finish>
 __global__ void __launch_bounds__(kLargeBlock, 2)
-    product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, int streaming, const Work* x,
+    product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, bool streaming, const Work* x,
                    const Work* beside, Epilogue epilogue, Finish finish) {
   using Sum = Wider<Value, Work>;
   constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
@@ -93,8 +93,7 @@ void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, co
     if (a.run == kLongRun) return multiply_slices<T, kLongRun>(queue, matrix, a, x, beside, epilogue, finish);
   }
   constexpr auto kernel = product_kernel<T, Value, kRun, Work, Epilogue, Finish>;
-  const int streaming = (matrix.bytes() > queue.native().card.properties.l2CacheSize * knob("STREAM", 0.1)) +
-                        (knob("PREFETCH", 1) && (sizeof(Value) < 8 || knob("PREFETCH", 1) > 1) ? 2 : 0);
+  const bool streaming = matrix.bytes() > queue.native().card.properties.l2CacheSize / 10;
   launch<kernel>(queue, resident_grid<kernel>(queue, Count{a.slice_count} * kWarp), queue.gate(),
                  queue.native().slots, a, streaming, x, beside, epilogue, finish);
 }

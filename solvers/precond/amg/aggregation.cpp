@@ -27,7 +27,7 @@ struct Graph {
 };
 
 /// Among the free nodes with at least `fewest` free strong neighbours, picks roots so that no two share a
-/// free neighbour and no more can be added. Each root then takes its free neighbours.
+/// free neighbour. Each root then takes its free neighbours.
 void grow_around_roots(Queue& queue, const Graph& graph, int fewest, int rounds, Index* root) {
   const CsrView a = graph.a;
   const Buffer<Key> own_keys(queue, a.rows);
@@ -67,6 +67,18 @@ void grow_around_roots(Queue& queue, const Graph& graph, int fewest, int rounds,
     chosen = team.combine<Largest>(chosen);
     if (team.lane == 0) root[i] = key[i] >= kRoot ? i : chosen;
   });
+}
+
+/// Roots picked at random leave gaps. This is the number of free neighbours that earns one its own aggregate;
+/// smaller aggregates would cost more in coarse entries than they save in iterations.
+int fewest_for_a_gap(Queue& queue, const Graph& graph) {
+  const double links = sum(queue, graph.a.rows, [=] WS_KERNEL(Index i) {
+    Index strong = 0;
+    for (Index e = graph.a.begin(i); e < graph.a.end(i); ++e) strong += graph.neighbours[e] != i;
+    return strong;
+  });
+  const double degree = links / graph.a.rows;
+  return degree <= 4.5 ? 2 : std::max(4, static_cast<int>(std::ceil(0.4 * degree)));
 }
 
 /// Each free node joins the neighbouring aggregate that it is most coupled to, if that coupling is at least
@@ -109,24 +121,13 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
                     strength.neighbours.data(),
                     strength.coupling.data(),
                     strength.largest.data(),
-                    {lanes_for(matrix.mean_length() / knob("AGGLANES", 8))}};
-  const int rounds = knob("R", 0) + std::max(6, bits_below(n) / 2);
+                    {lanes_for(matrix.mean_length() / 8)}};
+  // A round settles about half of the open nodes. The few that remain are dealt with below, which is cheaper
+  // than asking the device whether any do.
+  const int rounds = std::clamp(bits_below(n) - 7, 6, 14);
   auto roots = filled<Index>(queue, n, kNoAggregate);
   grow_around_roots(queue, graph, 1, rounds, roots.data());
-  // Roots picked at random leave gaps, and the larger gaps deserve aggregates of their own.
-  const double degree = sum(queue, n,
-                            [=] WS_KERNEL(Index i) {
-                              int d = 0;
-                              for (Index e = graph.a.begin(i); e < graph.a.end(i); ++e)
-                                d += graph.neighbours[e] != i;
-                              return d;
-                            }) /
-                        n;
-  if (knob("V", 0)) printf("[degree %.1f]", degree);
-  grow_around_roots(
-      queue, graph,
-      std::max<int>(degree > 4.5 ? knob("SECMIN", 4) : 2, std::ceil(degree * knob("SECOND", 0.4))),
-      rounds / 2, roots.data());
+  grow_around_roots(queue, graph, fewest_for_a_gap(queue, graph), rounds / 2, roots.data());
   for (const double share : {strength.threshold, strength.threshold, 0.0}) {
     roots = join_neighbours(queue, graph, share, roots.data());
   }

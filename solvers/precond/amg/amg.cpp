@@ -39,14 +39,14 @@ std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
   const double typical_scale = 1 / std::sqrt(std::sqrt(range[0]) * std::sqrt(-range[1]));
   const AmgOptions& options = request.options.amg;
 
+  // A matrix that is inverted whole is solved in one iteration, if in full precision.
   const bool full = options.full_precision || analysis.info.entries < kLeastNarrowed ||
                     request.matrix.rows() <= largest_inverted(queue);
   if (!full && range[0] / -range[1] < kSingleRangeLimit) {
     auto cycle = std::make_unique<Cycle<float>>(queue, build_hierarchy<float>(request), typical_scale);
     const double condition = cycle->amplification();
-    if (knob("V", 0)) printf("  condition %.2g\n", condition);
-    if (condition < knob("HALF", kHalfConditionLimit)) cycle->narrow();
-    if (condition < knob("SINGLE", kSingleConditionLimit)) return cycle;
+    if (condition < kHalfConditionLimit) cycle->narrow();
+    if (condition < kSingleConditionLimit) return cycle;
   }
   return std::make_unique<Cycle<Scalar>>(queue, build_hierarchy<Scalar>(request), typical_scale);
 }

@@ -147,10 +147,6 @@ void Cycle<Work>::describe(PreconditionerInfo& info) const {
   const Level& finest = stages_.front().level;
   for (const Stage& stage : stages_) {
     const Level& level = stage.level;
-    if (knob("V", 0))
-      printf("  rows %d nnz %ld slots A %ld R %ld P %ld high %ld %ld %ld\n", level.rows, level.entries,
-             level.matrix.low.size(), level.restriction.low.size(), level.prolongation.low.size(),
-             level.matrix.high.size(), level.restriction.high.size(), level.prolongation.high.size());
     info.levels.push_back(
         {level.rows, level.entries, level.block_size,
          kPrecisionNames[static_cast<int>((level.folded ? level.restriction : level.matrix).precision)]});

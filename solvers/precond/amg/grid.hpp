@@ -15,7 +15,8 @@ struct Modes {
 struct Grid {
   const Csr& matrix;
   const Modes& modes;
-  /// 1 / sqrt|a_ii| for each unknown; 0 takes it out of the hierarchy (fixed rows, and empty coarse ones).
+  /// For each unknown, 1 / sqrt|a_ii| or a little less; 0 takes it out of the hierarchy (fixed rows, and
+  /// empty coarse ones).
   const Scalar* scale;
   double sign;  ///< sign * A is positive semidefinite.
   bool finest;

@@ -40,7 +40,7 @@ std::optional<Coarsening> coarsen(Queue& queue, const Grid& grid, const AmgOptio
   const Aggregates aggregates = aggregate(queue, grid.matrix, strength);
   if (aggregates.count == 0 || aggregates.count > 0.8 * grid.matrix.rows) return std::nullopt;
   CoarseBasis basis = orthonormalise_modes(queue, grid, aggregates);
-  const double omega = (grid.finest ? knob("OM0", 4.0 / 3) : knob("OM1", 4.0 / 3)) / largest_eigenvalue;
+  const double omega = 4.0 / 3 / largest_eigenvalue;
   std::optional<Coarsening> coarsening;
   for (bool smoothed = true; !coarsening; smoothed = false) {
     coarsening = galerkin(queue, grid.matrix,
@@ -53,8 +53,8 @@ std::optional<Coarsening> coarsen(Queue& queue, const Grid& grid, const AmgOptio
 /// The reciprocal roots of the Chebyshev polynomial on the part of the spectrum that coarser levels miss. It
 /// still damps an eigenvalue 18% above the estimate.
 std::vector<double> chebyshev_weights(int sweeps, double largest_eigenvalue) {
-  const double high = knob("HIGH", 1.03) * largest_eigenvalue;
-  const double low = high * (sweeps == 1 ? knob("LOW1", 0.15) : knob("LOW2", 0.15));
+  const double high = 1.03 * largest_eigenvalue;
+  const double low = 0.15 * high;
   std::vector<double> weights;
   weights.reserve(sweeps);
   for (int k = 0; k < sweeps; ++k) {
@@ -70,7 +70,7 @@ int default_sweeps(const Level& level) {
 
 /// Whether a folded level costs less: it reads A once less, but AP twice in place of P.
 bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next) {
-  const double two_launches = knob("FOLD", 12) * queue.width();  // In entries read.
+  const Count two_launches = 12 * queue.width();  // In entries read.
   return 2 * (next.ap.values.size() - next.prolongation.values.size()) < level.entries + two_launches;
 }
 
@@ -111,6 +111,22 @@ Buffer<Scalar> coarse_scale(Queue& queue, const Csr& matrix, double sign, double
   });
 }
 
+/// Shrinks the scale of rows whose scaled sum of sizes stands out. Where coefficients jump, a few such rows
+/// would set the largest eigenvalue, and so weaken the smoothing of the whole level.
+Buffer<Scalar> damp_heavy_rows(Queue& queue, const Csr& matrix, const Scalar* scale) {
+  constexpr double kUsualSum = 2.2;
+  Buffer<Scalar> damped(queue, matrix.rows);
+  for_each_team(queue, matrix.rows, matrix.row_team(),
+                [=, a = matrix.view(), damped = damped.data()] WS_KERNEL(Index i, const Team& team) {
+                  double sizes = 0;
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size)
+                    sizes += std::abs(scale[i] * a.values[e] * scale[a.indices[e]]);
+                  sizes = team.combine<Add>(sizes);
+                  if (team.lane == 0) damped[i] = scale[i] / std::sqrt(std::max(1.0, sizes / kUsualSum));
+                });
+  return damped;
+}
+
 Buffer<Scalar> reciprocals(Queue& queue, const Scalar* scale, Index n) {
   return tabulate<Scalar>(queue, n, [=] WS_KERNEL(Index i) { return scale[i] == 0 ? 0 : 1 / scale[i]; });
 }
@@ -129,6 +145,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
   Modes modes = finest_modes(request, block_size);
   Hierarchy hierarchy{{}, finest_scale(queue, request.matrix.analysis)};
   Buffer<Scalar> scale;
+  bool relaxing = false;
   for (bool first = true;; first = false) {
     const Grid grid{first && block_size == 1 ? finest : owned, modes,
                     first ? hierarchy.scale.data() : scale.data(), sign, first};
@@ -144,6 +161,10 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
                         {grid.scale, grid.scale, sign});
     const double eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
     level.weights = chebyshev_weights(request.options.amg.sweeps.value_or(default_sweeps(level)), eigenvalue);
+    if (first)
+      relaxing =
+          block_size * modes.count == 1 && request.hints.near_nullspace.empty() && mode_is_wrong(queue, grid);
+    if (relaxing) relax_mode(queue, grid, 1.6 / eigenvalue);
     std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, eigenvalue);
     if (!next) return hierarchy;
     level.folded = folding_pays(queue, level, *next);
@@ -151,6 +172,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
     next->ap = {};
 
     Buffer<Scalar> next_scale = coarse_scale(queue, next->matrix, sign, request.singular ? 1e-13 : 1e-16);
+    if (next->matrix.height == 1) next_scale = damp_heavy_rows(queue, next->matrix, next_scale.data());
     const Buffer<Scalar> unscale = reciprocals(queue, grid.scale, level.rows);
     level.prolongation = pack(queue, next->prolongation, kPrecision, {unscale.data(), next_scale.data()});
     level.restriction = pack(queue, next->restriction, kPrecision, {next_scale.data(), unscale.data()});

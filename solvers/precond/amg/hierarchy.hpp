@@ -33,7 +33,7 @@ struct Hierarchy {
 /// Coarsening ends at this many rows. A GPU applies a dense inverse of that order faster than it launches
 /// another level's kernels.
 inline Index largest_inverted(const Queue& queue) {
-  return knob("DENSE", queue.width() > 1 ? 1600 : 400);
+  return queue.width() > 1 ? 1600 : 400;
 }
 
 /// Smoothed aggregation. It computes in full precision and stores in that of Work, float or Scalar.

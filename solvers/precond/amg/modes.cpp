@@ -95,7 +95,46 @@ Modes constant_modes(Queue& queue, Index n, int count) {
           })};
 }
 
+/// BᵀAB / BᵀDB
+double rayleigh_quotient(Queue& queue, const Grid& grid, const Scalar* mode) {
+  const auto sums = total<Sums<2>>(
+      queue, grid.matrix.rows, [=, a = grid.matrix.view(), scale = grid.scale] WS_KERNEL(Index i) {
+        if (scale[i] == 0) return Sums<2>{};
+        return Sums<2>{mode[i] * a.row_times(i, mode), mode[i] / scale[i] * mode[i] / scale[i]};
+      });
+  return std::abs(sums[0]) / sums[1];
+}
+
 }  // namespace
+
+bool mode_is_wrong(Queue& queue, const Grid& grid) {
+  const double negative_rows =
+      sum(queue, grid.matrix.rows,
+          [a = grid.matrix.view(), mode = grid.modes.values.data(), scale = grid.scale,
+           sign = grid.sign] WS_KERNEL(Index i) {
+            return sign * scale[i] * a.row_times(i, mode) * scale[i] * mode[i] < -1e-4 * mode[i] * mode[i];
+          });
+  return negative_rows > 0.1 * grid.matrix.rows;
+}
+
+void relax_mode(Queue& queue, const Grid& grid, double weight) {
+  const Index n = grid.matrix.rows;
+  Scalar* mode = grid.modes.values.data();
+  const Buffer<Scalar> spare(queue, n);
+  // Where the rescaling made the diagonal what it is, undoing that gives the mode at once.
+  if (grid.finest && rayleigh_quotient(queue, grid, grid.scale) < rayleigh_quotient(queue, grid, mode)) {
+    queue.copy(mode, grid.scale, spare.bytes());
+  }
+  constexpr int kSweeps = 40;  // Even, so that the last lands in `mode`.
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    const Scalar* from = sweep % 2 == 0 ? mode : spare.data();
+    Scalar* to = sweep % 2 == 0 ? spare.data() : mode;
+    for_each(queue, n,
+             [=, a = grid.matrix.view(), scale = grid.scale, step = weight * grid.sign] WS_KERNEL(Index i) {
+               to[i] = from[i] - step * scale[i] * a.row_times(i, from) * scale[i];
+             });
+  }
+}
 
 int choose_block_size(const SetupRequest& request) {
   const Index n = request.matrix.rows();

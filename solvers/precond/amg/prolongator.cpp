@@ -41,16 +41,16 @@ Buffer<Index> smoothing_targets(Queue& queue, const Grid& grid, const Strength& 
   // Smoothing a row that touches much of the matrix would make the coarse matrix dense.
   const Index longest_smoothed = smoothed ? static_cast<Index>(64 + 10 * grid.matrix.mean_length()) : 0;
   Buffer<Index> targets(queue, grid.matrix.entries());
-  const double share = grid.matrix.height > 1 ? knob("BFIL", 0.05)
-                       : grid.finest          ? knob("FIL0", 0.1)
-                                              : knob("FIL1", 0.1);
+  const double share = grid.matrix.height > 1 ? 0.05 : 0.1;  // Of a node's largest coupling.
   for_each_team(
       queue, grid.matrix.rows, grid.matrix.row_team(),
       [=, a = grid.matrix.view(), coupling = strength.coupling.data(), largest = strength.largest.data(),
-       aggregate = aggregates.of_node.data(), targets = targets.data()] WS_KERNEL(Index i, const Team& team) {
+       cancelled = strength.cancelled.data(), aggregate = aggregates.of_node.data(),
+       targets = targets.data()] WS_KERNEL(Index i, const Team& team) {
         for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
           const Index other = aggregate[a.indices[e]];
-          const bool strong = a.length(i) <= longest_smoothed && coupling[e] > share * largest[i];
+          const bool strong =
+              a.length(i) <= longest_smoothed && coupling[e] - cancelled[i] > share * largest[i];
           targets[e] =
               aggregate[i] != kNoAggregate && (strong || other == kNoAggregate) ? other : aggregate[i];
         }

@@ -5,6 +5,15 @@
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
+/// A node whose couplings sum to less than this share of its diagonal is left to the smoother.
+constexpr double kDominated = 0.02;
+
+/// Not round, so that no common stencil's ratio of couplings lies on one.
+double default_threshold(bool scalar, bool finest) {
+  if (scalar) return finest ? 0.18 : 0.13;
+  return finest ? 0.11 : 0.21;
+}
+
 /// The norm of each node's modes, in the scaling that gives the matrix a unit diagonal.
 Buffer<double> node_sizes(Queue& queue, const Grid& grid) {
   return tabulate<double>(queue, grid.matrix.rows,
@@ -44,14 +53,13 @@ WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const Sc
 Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> threshold) {
   const CsrView a = grid.matrix.view();
   const bool scalar = a.height == 1 && grid.modes.count == 1;
-  const double share = threshold.value_or(scalar ? (grid.finest ? knob("TH0", 0.18) : knob("TH1", 0.13))
-                                                 : (grid.finest ? knob("BTH0", 0.11) : knob("BTH1", 0.21)));
+  const double share = threshold.value_or(default_threshold(scalar, grid.finest));
   Strength strength{Buffer<double>(queue, grid.matrix.entries()), Buffer<double>(queue, a.rows),
-                    Buffer<Index>(queue, grid.matrix.entries()), share};
+                    Buffer<double>(queue, a.rows), Buffer<Index>(queue, grid.matrix.entries()), share};
   double* coupling = strength.coupling.data();
   double* largest = strength.largest.data();
+  double* cancelled = strength.cancelled.data();
   const Buffer<double> sizes = scalar ? Buffer<double>() : node_sizes(queue, grid);
-  const double kDominated = knob("DOM", 0.2);
 
   for_each_team(queue, a.rows, grid.matrix.row_team(),
                 [=, size = sizes.data(), mode = grid.modes.values.data(), scale = grid.scale,
@@ -59,6 +67,7 @@ Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> 
                   double own = 0;
                   double others = 0;
                   double most = 0;
+                  double opposed = 0;
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
                     const Index j = a.indices[e];
                     const double energy = scalar ? -sign * a.values[e] * (mode[i] * mode[j])
@@ -68,21 +77,28 @@ Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> 
                     coupling[e] = link;
                     others += link;
                     most = std::max(most, link);
+                    if (j != i) opposed = std::max(opposed, -energy);
                   }
                   const bool alone = team.combine<Add>(others) <= kDominated * team.combine<Add>(own);
                   most = team.combine<Largest>(most);
-                  if (team.lane == 0) largest[i] = alone || (scalar && scale[i] == 0) ? 0 : most;
+                  opposed = team.combine<Largest>(opposed);
+                  if (team.lane != 0) return;
+                  cancelled[i] = std::min(0.6 * opposed, 0.35 * most);
+                  largest[i] = alone || (scalar && scale[i] == 0) ? 0 : most;
                 });
 
-  const bool geo = grid.finest ? knob("GEO0", 0) : knob("GEO", 1);
+  // On the finest level a link must be strong for both ends, which keeps aggregates from crossing a jump.
+  // Coarse nodes differ in size too, so there it is judged by the mean.
   for_each_team(queue, a.rows, grid.matrix.row_team(),
-                [=, neighbours = strength.neighbours.data()] WS_KERNEL(Index i, const Team& team) {
+                [=, finest = grid.finest, neighbours = strength.neighbours.data()] WS_KERNEL(
+                    Index i, const Team& team) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
                     const Index j = a.indices[e];
+                    const double reference = finest ? std::max(largest[i], largest[j])
+                                                    : std::sqrt(largest[i]) * std::sqrt(largest[j]);
                     const bool strong =
                         largest[i] > 0 && largest[j] > 0 &&
-                        coupling[e] > share * (geo ? std::sqrt(largest[i]) * std::sqrt(largest[j])
-                                                   : std::max(largest[i], largest[j]));
+                        coupling[e] - std::min(cancelled[i], cancelled[j]) > share * reference;
                     neighbours[e] = strong ? j : i;
                   }
                 });
