@@ -26,7 +26,8 @@ set(algorithms
   resident_system.cpp)
 
 add_library(warmsolve_solvers STATIC
-  device.cpp input.cpp device/budget.cpp device/cpu/runtime.cpp device/cpu/sort.cpp ${algorithms})
+  device.cpp input.cpp device/budget.cpp device/cpu/half.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
+  ${algorithms})
 target_link_libraries(warmsolve_solvers PRIVATE OpenMP::OpenMP_CXX)
 
 if(WARMSOLVE_HAS_CUDA)

@@ -51,4 +51,9 @@ class Half {
   std::uint16_t bits_;
 };
 
+#ifndef __CUDACC__
+/// Converts a multiple of 8 values, with the processor's own instruction where it has one.
+void widen(const Half* from, int count, float* to);
+#endif
+
 }  // namespace warmsolve::solvers::WS_DEVICE

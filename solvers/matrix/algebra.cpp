@@ -1,5 +1,6 @@
 #include "solvers/matrix/algebra.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "solvers/device/groups.hpp"
@@ -8,63 +9,71 @@
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
-void clear_values(Queue& queue, const Csr& matrix) {
-  for_each(queue, matrix.values.size(),
-           [values = matrix.values.data()] WS_KERNEL(Count k) { values[k] = 0; });
+/// Adds the given columns of the product of two blocks, height x inner and inner x width, to a third.
+template <int kHeight, int kInner>
+WS_KERNEL void add_block_product(const Scalar* left, const Scalar* right, Scalar* sum, int height, int inner,
+                                 int width, int first_column, int columns) {
+  for (int column = first_column; column < first_column + columns; ++column) {
+    // All the loads come before the first store, so that they overlap.
+    std::array<Scalar, kHeight> sums{};
+    for (int row = 0; row < kHeight; ++row) {
+      if (row < height) sums[row] = sum[row * width + column];
+    }
+    for (int k = 0; k < kInner && k < inner; ++k) {
+      const Scalar value = right[k * width + column];
+      for (int row = 0; row < kHeight; ++row) {
+        if (row < height) sums[row] += left[row * inner + k] * value;
+      }
+    }
+    for (int row = 0; row < kHeight; ++row) {
+      if (row < height) sum[row * width + column] = sums[row];
+    }
+  }
 }
 
 /// A team takes a's entries one after another. Its lanes share the matching row of b, whose columns are
-/// distinct, so no two of them add to the same value.
-void multiply_values(Queue& queue, const Csr& left, const Csr& right, Csr& result) {
-  clear_values(queue, result);
-  const CsrView a = left.view();
-  const CsrView b = right.view();
-  const CsrView c = result.view();
-  const double busy_lanes = right.mean_length() * b.width;
+/// distinct, so no two of them add to the same value. The template's sizes are those of a's blocks, or
+/// kMaxBlockSize for any.
+template <int kHeight, int kInner>
+void multiply_values(Queue& queue, const Csr& left, const Csr& right, const Csr& result) {
+  const double busy_lanes = right.mean_length() * right.width;
   const TeamShape shape{
-      lanes_for(busy_lanes, a.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
-  if (a.height * a.width * b.width == 1) {
-    for_each_team(queue, a.rows, shape, [=] WS_KERNEL(Index i, const Team& team) {
-      const Index begin = c.begin(i);
-      const Index end = c.end(i);
-      for (Index e = a.begin(i); e < a.end(i); ++e) {
-        const Index k = a.indices[e];
-        const Scalar factor = a.values[e];
-        for (Index f = b.begin(k) + team.lane; f < b.end(k); f += team.size) {
-          c.values[lower_bound(c.indices, begin, end, b.indices[f])] += factor * b.values[f];
-        }
-        team.sync();
-      }
-    });
-    return;
-  }
-  for_each_team(queue, a.rows, shape, [=] WS_KERNEL(Index i, const Team& team) {
-    for (Index e = a.begin(i); e < a.end(i); ++e) {
-      const Index k = a.indices[e];
-      const Scalar* factor = a.block(e);
-      for (Index item = team.lane; item < b.length(k) * b.width; item += team.size) {
-        const Index f = b.begin(k) + item / b.width;
-        const int column = item % b.width;
-        const Scalar* from = b.block(f) + column;
-        Scalar* to = c.block(lower_bound(c.indices, c.begin(i), c.end(i), b.indices[f])) + column;
-        // All the loads come before the first store, so that they overlap.
-        std::array<Scalar, kMaxBlockSize> sums{};
-        for (int row = 0; row < kMaxBlockSize; ++row) {
-          if (row < a.height) sums[row] = to[row * b.width];
-        }
-        for (int inner = 0; inner < a.width; ++inner) {
-          const Scalar value = from[inner * b.width];
-          for (int row = 0; row < kMaxBlockSize; ++row) {
-            if (row < a.height) sums[row] += factor[row * a.width + inner] * value;
-          }
-        }
-        for (int row = 0; row < kMaxBlockSize; ++row) {
-          if (row < a.height) to[row * b.width] = sums[row];
-        }
-      }
-      team.sync();
-    }
-  });
+      lanes_for(busy_lanes, left.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
+  for_each_team(queue, left.rows, shape,
+                [a = left.view(), b = right.view(), c = result.view()] WS_KERNEL(Index i, const Team& team) {
+                  const int height = kHeight < kMaxBlockSize ? kHeight : a.height;
+                  const int inner = kInner < kMaxBlockSize ? kInner : a.width;
+                  const int width = kHeight == 1 ? 1 : b.width;
+                  // On a GPU each column of a block has its own lane.
+                  const int parts = Team::kWarpSize > 1 ? width : 1;
+                  const Index begin = c.begin(i);
+                  const Index end = c.end(i);
+                  for (Count k = Count{begin} * height * width + team.lane; k < Count{end} * height * width;
+                       k += team.size)
+                    c.values[k] = 0;
+                  for (Count e = a.begin(i), last = a.end(i); e < last; ++e) {
+                    const Index first = b.begin(a.indices[e]);
+                    const Index items = b.length(a.indices[e]) * parts;
+                    team.sync();
+                    for (Index item = team.lane; item < items; item += team.size) {
+                      const Count f = first + item / parts;
+                      const Count entry = lower_bound(c.indices, begin, end, b.indices[f]);
+                      add_block_product<kHeight, kInner>(
+                          a.values + e * height * inner, b.values + f * inner * width,
+                          c.values + entry * height * width, height, inner, width, item % parts,
+                          Team::kWarpSize > 1 ? 1 : width);
+                    }
+                  }
+                });
+}
+
+/// Scalar problems and 3-D elasticity have their own instances.
+auto values_kernel(const Csr& a, const Csr& b) {
+  if (a.height * a.width * b.width == 1) return multiply_values<1, 1>;
+  if (a.height == 3 && a.width == 3) return multiply_values<3, 3>;
+  if (a.height == 6 && a.width == 3) return multiply_values<6, 3>;
+  if (a.height == 6 && a.width == 6) return multiply_values<6, 6>;
+  return multiply_values<kMaxBlockSize, kMaxBlockSize>;
 }
 
 }  // namespace
@@ -107,7 +116,7 @@ Csr product(Queue& queue, const Csr& a, const Csr& b) {
                     for (Index f = b.begin(k), end = b.end(k); f < end; ++f) set.insert(b.indices[f]);
                   }
                 });
-  multiply_values(queue, a, b, result);
+  values_kernel(a, b)(queue, a, b, result);
   return result;
 }
 
@@ -121,7 +130,8 @@ Csr group_in_blocks(Queue& queue, const Csr& matrix, int size) {
                     set.insert(a.indices[e] / size);
                   }
                 });
-  clear_values(queue, result);
+  for_each(queue, result.values.size(),
+           [values = result.values.data()] WS_KERNEL(Count k) { values[k] = 0; });
   for_each_team(queue, a.rows, matrix.row_team(),
                 [=, blocks = result.view()] WS_KERNEL(Index i, const Team& team) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {

@@ -1,5 +1,6 @@
 #include "tests/solvers/fixture.hpp"
 
+#include <cstdlib>
 #include <limits>
 #include <map>
 
@@ -46,7 +47,8 @@ Device& OnEachDevice::device() {
   // Never closed, because the CUDA runtime may be gone by the time statics are destroyed.
   static auto& devices = *new std::map<std::string, std::unique_ptr<Device>>;
   auto& device = devices[GetParam()];
-  if (!device) device = open_device({GetParam()});
+  if (!device)
+    device = open_device({GetParam(), std::nullopt, std::getenv("WARMSOLVE_TEST_STEP_FROM_HOST") != nullptr});
   return *device;
 }
 

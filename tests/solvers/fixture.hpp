@@ -40,7 +40,8 @@ Solution solve(System& system, const Vector& b, const SolveOptions& options, con
 /// The message of the Error that `action` throws. Fails the test if it throws none, or another fault.
 std::string refusal(Fault fault, const std::function<void()>& action);
 
-/// Its parameter is a device's name. Without a GPU, the tests on cuda skip.
+/// Its parameter is a device's name. Without a GPU, the tests on cuda skip. With
+/// WARMSOLVE_TEST_STEP_FROM_HOST set, loops are not recorded, so that tools can check each of their kernels.
 class OnEachDevice : public ::testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
