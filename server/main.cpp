@@ -65,7 +65,8 @@ void declare(CLI::App& app, Flags& flags) {
       ->type_name("SECONDS")
       ->capture_default_str();
   app.add_flag("--step-from-host", flags.device.step_from_host,
-               "Launch each kernel of a loop singly, for profilers");
+               "Launch each kernel of a loop singly, for profilers")
+      ->envname("WARMSOLVE_STEP_FROM_HOST");
   app.add_option("--log-level", flags.log_level, "debug adds a line for each solve")
       ->check(CLI::IsMember({"debug", "info", "warning", "error", "off"}))
       ->capture_default_str();

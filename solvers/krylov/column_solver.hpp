@@ -11,8 +11,13 @@ namespace warmsolve::solvers::WS_DEVICE {
 struct ColumnVectors {
   static constexpr int kLongestBurst = 4096;
 
+  /// x and candidate start at zero because a gated product reads its vector before it looks at the gate.
   ColumnVectors(Queue& queue, Index n)
-      : b(queue, n), x(queue, n), candidate(queue, n), residual(queue, n), history(queue, kLongestBurst) {}
+      : b(queue, n),
+        x(filled<Scalar>(queue, n, 0)),
+        candidate(filled<Scalar>(queue, n, 0)),
+        residual(queue, n),
+        history(queue, kLongestBurst) {}
 
   Buffer<Scalar> b;
   Buffer<Scalar> x;

@@ -43,12 +43,15 @@ void OnEachDevice::SetUp() {
   if (GetParam() == "cuda" && !gpu_present()) GTEST_SKIP() << "no GPU is present";
 }
 
+std::unique_ptr<Device> OnEachDevice::open(std::optional<std::int64_t> memory_limit) {
+  return open_device({GetParam(), memory_limit, std::getenv("WARMSOLVE_STEP_FROM_HOST") != nullptr});
+}
+
 Device& OnEachDevice::device() {
   // Never closed, because the CUDA runtime may be gone by the time statics are destroyed.
   static auto& devices = *new std::map<std::string, std::unique_ptr<Device>>;
   auto& device = devices[GetParam()];
-  if (!device)
-    device = open_device({GetParam(), std::nullopt, std::getenv("WARMSOLVE_TEST_STEP_FROM_HOST") != nullptr});
+  if (!device) device = open();
   return *device;
 }
 

@@ -41,11 +41,12 @@ Solution solve(System& system, const Vector& b, const SolveOptions& options, con
 std::string refusal(Fault fault, const std::function<void()>& action);
 
 /// Its parameter is a device's name. Without a GPU, the tests on cuda skip. With
-/// WARMSOLVE_TEST_STEP_FROM_HOST set, loops are not recorded, so that tools can check each of their kernels.
+/// WARMSOLVE_STEP_FROM_HOST set, loops are not recorded, so that tools can check each of their kernels.
 class OnEachDevice : public ::testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
 
+  static std::unique_ptr<Device> open(std::optional<std::int64_t> memory_limit = {});
   static Device& device();
   static std::unique_ptr<System> upload(const Triplets& a) { return device().create_system(input_of(a)); }
 

@@ -53,7 +53,7 @@ TEST_P(Residency, RunningOutOfMemoryAtAnyStageLeaksNothing) {
   const auto unlimited = upload(a);
   unlimited->prepare(with("amg"));
   const auto peak = unlimited->info().peak_bytes;
-  const auto limited = open_device({GetParam(), peak});
+  const auto limited = open(peak);
   std::vector<std::unique_ptr<System>> ballast;
   EXPECT_EQ(solve(*limited->create_system(input_of(a)), noise(a.n), with("amg")).reason, StopReason::rtol);
   const Triplets weight = identity(static_cast<int>(peak / 600));
