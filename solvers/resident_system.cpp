@@ -125,25 +125,29 @@ class ResidentSystem final : public System {
                 "nullspace is 'constant', but no connected part of the matrix has rows that sum to zero");
   }
 
-  /// A set-up that throws leaves what was there before.
-  Plan& ready_plan(const PlanNames& names, const SolveOptions& options) {
-    const auto found = plans_.find(names);
-    const bool has_plan = found != plans_.end() && found->second->serves(options);
-    if (has_plan && nullspace_choice_ == options.nullspace) return *found->second;
-
+  /// Plans are bound to the null space, so another one ends them.
+  void ready_nullspace(NullspaceChoice choice) {
+    if (nullspace_choice_ == choice) return;
     const Stopwatch setup;
-    if (nullspace_choice_ != options.nullspace) {
-      nullspace_ = find_nullspace(options.nullspace);
-      nullspace_choice_ = options.nullspace;
-    }
-    if (!has_plan) {
-      auto plan = std::make_unique<Plan>(
-          names, SetupRequest{queue_, *matrix_, *hints_, options, nullspace_ != nullptr});
-      if (!vectors_) vectors_ = std::make_unique<ColumnVectors>(queue_, matrix_->rows());
-      plans_[names] = std::move(plan);
-    }
+    auto nullspace = find_nullspace(choice);
+    if (nullspace || nullspace_) plans_.clear();
+    nullspace_ = std::move(nullspace);
+    nullspace_choice_ = choice;
     finish_setup(setup);
-    return *plans_[names];
+  }
+
+  /// A set-up that throws leaves the plan that was there before.
+  Plan& ready_plan(const PlanNames& names, const SolveOptions& options) {
+    ready_nullspace(options.nullspace);
+    if (const auto found = plans_.find(names); found != plans_.end() && found->second->serves(options))
+      return *found->second;
+    const Stopwatch setup;
+    auto plan =
+        std::make_unique<Plan>(names, SetupRequest{queue_, *matrix_, *hints_, options, nullspace_.get()});
+    if (!vectors_) vectors_ = std::make_unique<ColumnVectors>(queue_, matrix_->rows());
+    Plan& ready = *(plans_[names] = std::move(plan));
+    finish_setup(setup);
+    return ready;
   }
 
   void finish_setup(const Stopwatch& setup) {

@@ -11,7 +11,8 @@
 //   sort_pairs(queue, keys, values, bits)     stable, by the keys' low bits
 //   atomic_min, atomic_load, atomic_store     on integers only, so that results stay repeatable
 //
-// Bodies are WS_KERNEL lambdas that capture pointers and numbers by value. The first two can be recorded.
+// Bodies are WS_KERNEL lambdas that capture pointers and numbers by value. The first three can be
+// recorded, teams only without scratch.
 
 #include <algorithm>
 #include <bit>

@@ -16,17 +16,18 @@ struct Scalars {
 template <class PortType>
 class ConjugateGradients final : public Method {
  public:
-  ConjugateGradients(Queue& queue, const Operator& matrix, Preconditioner& preconditioner, PortType port)
-      : queue_(queue),
-        matrix_(matrix),
+  ConjugateGradients(const SetupRequest& request, Preconditioner& preconditioner, PortType port)
+      : queue_(request.queue),
+        matrix_(request.matrix),
+        nullspace_(request.nullspace),
         preconditioner_(preconditioner),
         port_(port),
-        n_(matrix.rows()),
-        scalars_(queue, 1),
-        d_(queue, n_),
-        r_(queue, n_),
-        p_(queue, n_),
-        q_(queue, n_) {}
+        n_(matrix_.rows()),
+        scalars_(queue_, 1),
+        d_(queue_, n_),
+        r_(queue_, n_),
+        p_(queue_, n_),
+        q_(queue_, n_) {}
 
   void start(const Scalar* residual, double scale, const Progress& initial) override {
     reduce<Sums<1>>(
@@ -80,6 +81,9 @@ class ConjugateGradients final : public Method {
           if (!sound) s->progress.end(definite ? Outcome::breakdown : Outcome::indefinite);
         });
 
+    // Rounding would otherwise leave r a part in the null space, which no step can remove.
+    if (nullspace_ != nullptr) nullspace_->remove_from(q);
+
     // r -= α q
     reduce<Sums<2>>(
         queue_, n_,
@@ -107,6 +111,7 @@ class ConjugateGradients final : public Method {
  private:
   Queue& queue_;
   const Operator& matrix_;
+  Nullspace* nullspace_;
   Preconditioner& preconditioner_;
   PortType port_;
   Index n_;
@@ -119,10 +124,10 @@ class ConjugateGradients final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_cg(Queue& queue, const Operator& matrix, Preconditioner& preconditioner) {
+std::unique_ptr<Method> make_cg(const SetupRequest& request, Preconditioner& preconditioner) {
   return std::visit(
       [&]<class PortType>(PortType port) -> std::unique_ptr<Method> {
-        return std::make_unique<ConjugateGradients<PortType>>(queue, matrix, preconditioner, port);
+        return std::make_unique<ConjugateGradients<PortType>>(request, preconditioner, port);
       },
       preconditioner.port());
 }

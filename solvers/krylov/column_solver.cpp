@@ -13,6 +13,8 @@ namespace {
 
 constexpr double kEpsilon = std::numeric_limits<Scalar>::epsilon();
 constexpr double kDefaultRtol = 1e-8;
+/// A round starts with about ε of its residual in the null space, and must stay well above that.
+constexpr double kDeepestSingularRound = 1e-11;
 /// One run of the loop takes about this long, which bounds the wait for a cancellation.
 constexpr double kBurstMs = 10;
 
@@ -35,6 +37,7 @@ struct ColumnSolver : ColumnTask {
   double b_norm = 0;
   double relative_target = 0;
   double target = 0;
+  double reducible_target = 0;
   Residual best{};  ///< That of x.
   ColumnReport report{};
 
@@ -63,16 +66,25 @@ struct ColumnSolver : ColumnTask {
 
   /// Leaves only the reducible part in `residual`, whose norm is given.
   Residual split_residual(double residual_norm) {
-    const bool has_fixed = matrix.analysis.info.fixed_rows > 0;
-    if (!has_fixed && nullspace == nullptr) return {residual_norm, residual_norm};
+    const Analysis& analysis = matrix.analysis;
+    if (analysis.heavy_rows == 0 && nullspace == nullptr) return {residual_norm, residual_norm};
     Scalar* r = vectors.residual.data();
-    const double lost = nullspace != nullptr ? nullspace->remove_from(r) : 0;
+    const double lost = remove_null_part(r);
     const auto squares =
-        total<Squares>(queue, n, [=, fixed = matrix.analysis.fixed.data()] WS_KERNEL(Index i) {
-          if (fixed[i]) r[i] = 0;
-          return square(r[i]);
-        });
+        total<Squares>(queue, n,
+                       [=, fixed = analysis.fixed.data(), heavy = analysis.heavy.data(),
+                        b = vectors.b.data()] WS_KERNEL(Index i) {
+                         if (fixed[i] || (heavy[i] && std::abs(r[i]) <= 8 * kEpsilon * std::abs(b[i])))
+                           r[i] = 0;
+                         return square(r[i]);
+                       });
     return {residual_norm, root(squares), lost};
+  }
+
+  double remove_null_part(Scalar* vector) {
+    if (nullspace == nullptr) return 0;
+    nullspace->remove_from(vector);
+    return nullspace->removed_norm();
   }
 
   Residual measure(Scalar* x) {
@@ -86,29 +98,48 @@ struct ColumnSolver : ColumnTask {
     x_is_zero = false;
   }
 
-  void set_fixed_unknowns() {
+  Residual measure_start(Scalar* x) {
+    const Residual residual = measure(x);
+    if (std::isfinite(residual.norm)) return residual;
+    throw Error(Fault::invalid_input, text("A times the starting point overflows in column ", column));
+  }
+
+  /// Solves the chosen rows for their own unknowns. The others become zero, unless they are kept.
+  void solve_rows(const std::uint8_t* chosen, Scalar* x, bool keep_others) {
     for_each(queue, n,
-             [x = vectors.x.data(), b = vectors.b.data(), fixed = matrix.analysis.fixed.data(),
-              diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) {
-               if (fixed[i]) x[i] = b[i] / diagonal[i];
+             [=, b = vectors.b.data(), diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) {
+               if (chosen[i] || !keep_others) x[i] = chosen[i] ? b[i] / diagonal[i] : 0;
              });
   }
 
-  /// Sets the target, and makes x a starting point whose residual is `best`.
+  /// Boundary values can make up nearly all of ‖b‖, and would then meet the tolerance by themselves. So they
+  /// are solved first, and the tolerance must also hold for what they leave of b. Returns that part's norm.
+  double start_from_heavy_rows() {
+    solve_rows(matrix.analysis.heavy.data(), vectors.candidate.data(), false);
+    best = measure_start(vectors.candidate.data());
+    const double rest = best.reducible;
+    if (has_guess && rest > 0) {
+      solve_rows(matrix.analysis.fixed.data(), vectors.x.data(), true);
+      best = measure_start(vectors.x.data());
+    } else {
+      vectors.x.swap(vectors.candidate);
+    }
+    x_is_zero = false;
+    return options.relative_to == RelativeTo::rhs ? rest : best.reducible;
+  }
+
+  /// Sets the targets, and makes x a starting point whose residual is `best`.
   void begin() {
     best = {b_norm, b_norm};
-    if (has_guess) best = measure(vectors.x.data());
-    if (!std::isfinite(best.norm)) throw Error(Fault::invalid_input, "A times the guess overflows");
-    relative_target =
-        options.rtol.value_or(kDefaultRtol) * (options.relative_to == RelativeTo::rhs ? b_norm : best.norm);
-    target = std::max(relative_target, options.atol.value_or(0));
+    if (x_is_zero && nullspace != nullptr) write_zero_x();
+    if (!x_is_zero) best = measure_start(vectors.x.data());
     if (options.keep_history) report.history.push_back(best.norm);
-    const bool needs_start = matrix.analysis.info.fixed_rows > 0 || (nullspace != nullptr && !has_guess);
-    if (best.norm <= target || !needs_start) return;
-    if (x_is_zero) write_zero_x();
-    set_fixed_unknowns();
-    best = measure(vectors.x.data());
-    if (!std::isfinite(best.norm)) throw Error(Fault::invalid_input, "the solution overflows in a fixed row");
+    const double rtol = options.rtol.value_or(kDefaultRtol);
+    const double atol = options.atol.value_or(0);
+    relative_target = rtol * (options.relative_to == RelativeTo::rhs ? b_norm : best.norm);
+    reducible_target = target = std::max(relative_target, atol);
+    if (matrix.analysis.heavy_rows > 0)
+      reducible_target = std::clamp(rtol * start_from_heavy_rows(), atol, target);
   }
 
   [[nodiscard]] int next_burst() const {
@@ -130,7 +161,8 @@ struct ColumnSolver : ColumnTask {
   /// Iterates until the recurrence's residual is `aim`, and leaves the outcome in `candidate`.
   std::pair<Outcome, Residual> run_round(double aim) {
     const double scale = std::ldexp(1.0, -std::clamp(std::ilogb(best.reducible), -1000, 1000));
-    const double scaled_aim = std::max(aim, kEpsilon * best.reducible) * scale;
+    const double scaled_aim =
+        std::max(aim, (nullspace != nullptr ? kDeepestSingularRound : kEpsilon) * best.reducible) * scale;
     Method& method = *plan.method;
     Progress* progress = method.progress();
     const Scalar* base = x_is_zero ? nullptr : vectors.x.data();
@@ -166,17 +198,25 @@ struct ColumnSolver : ColumnTask {
     }
   }
 
-  [[nodiscard]] bool inconsistent() const { return best.lost > std::max(target, 100 * kEpsilon * b_norm); }
+  /// Whether b itself, and not the rounding in A x, is what keeps the residual in the null space.
+  bool b_is_inconsistent() {
+    queue.copy(vectors.residual.data(), vectors.b.data(), vectors.b.bytes());
+    return remove_null_part(vectors.residual.data()) >
+           std::max({target, best.lost / 2, 100 * kEpsilon * b_norm});
+  }
 
   StopReason iterate() {
     bool stalled = false;
     Outcome outcome = Outcome::running;
     for (bool first = true;; first = false) {
-      if (best.norm <= target) return best.norm <= relative_target ? StopReason::rtol : StopReason::atol;
+      if (best.norm <= target && (stalled || best.reducible <= reducible_target)) {
+        return best.norm <= relative_target ? StopReason::rtol : StopReason::atol;
+      }
       if (outcome == Outcome::indefinite) return StopReason::indefinite;
       if (outcome == Outcome::breakdown) return StopReason::breakdown;
-      if (inconsistent() && (stalled || best.reducible <= target)) return StopReason::inconsistent;
-      if (stalled || best.reducible == 0) return StopReason::stagnation;
+      if (stalled || best.reducible == 0 || (best.lost > target && best.reducible <= reducible_target)) {
+        return b_is_inconsistent() ? StopReason::inconsistent : StopReason::stagnation;
+      }
       if (stop.stop_requested()) return StopReason::cancelled;
       if (report.iterations >= options.max_iterations) return StopReason::max_iterations;
 
@@ -184,7 +224,7 @@ struct ColumnSolver : ColumnTask {
       const double room =
           best.lost < target ? target * std::sqrt(1 - std::pow(best.lost / target, 2)) : target;
       Residual reached;
-      std::tie(outcome, reached) = run_round(first ? room : room / 4);
+      std::tie(outcome, reached) = run_round(std::min(room, reducible_target) / (first ? 1 : 4));
       if (!std::isfinite(reached.norm)) return StopReason::breakdown;
       stalled = outcome == Outcome::ended_on_target && reached.reducible > best.reducible / 2;
       // An interrupted first round keeps its iterate, whose error has fallen even if its residual has not.
@@ -219,7 +259,9 @@ struct ColumnSolver : ColumnTask {
         report.message = text("the limit of ", options.max_iterations, " iterations was reached");
         break;
       case StopReason::indefinite:
-        report.message = "the matrix is not definite, and cg needs it to be positive or negative definite";
+        report.message =
+            "the matrix is not definite, and cg needs it to be positive or negative definite. If it is meant "
+            "to be singular, give its nullspace";
         break;
       case StopReason::breakdown:
         report.message =

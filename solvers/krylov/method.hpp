@@ -26,6 +26,6 @@ class Method {
   [[nodiscard]] virtual Progress* progress() const = 0;
 };
 
-std::unique_ptr<Method> make_cg(Queue& queue, const Operator& matrix, Preconditioner& preconditioner);
+std::unique_ptr<Method> make_cg(const SetupRequest& request, Preconditioner& preconditioner);
 
 }  // namespace warmsolve::solvers::WS_DEVICE

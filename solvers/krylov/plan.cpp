@@ -39,7 +39,7 @@ const typename Table::value_type& look_up(const Table& table, const std::string&
 
 std::string automatic_preconditioner(const Operator& matrix, const SolveOptions& options) {
   const Analysis& analysis = matrix.analysis;
-  if (analysis.info.zero_diagonals > 0) return "none";
+  if (analysis.info.zero_diagonals > analysis.empty_rows) return "none";
   // This much dominance bounds Jacobi's condition number by 19, and so its iterations by about 40.
   const bool dominant = analysis.dominance <= 0.9;
   // CG needs about as many iterations as rows at worst, and these many cost less than a set-up.
@@ -70,12 +70,12 @@ PlanNames choose_plan(const Operator& matrix, const SolveOptions& options) {
 }
 
 Plan::Plan(const PlanNames& names, const SetupRequest& request)
-    : amg(request.options.amg), nullspace(request.options.nullspace), info{names.preconditioner} {
+    : amg(request.options.amg), info{names.preconditioner} {
   const Count before = request.queue.bytes();
   preconditioner = look_up(kPreconditioners, names.preconditioner, "preconditioner").make(request);
   info.bytes = request.queue.bytes() - before;
   preconditioner->describe(info);
-  method = look_up(kMethods, names.method, "method").make(request.queue, request.matrix, *preconditioner);
+  method = look_up(kMethods, names.method, "method").make(request, *preconditioner);
   loop = std::make_unique<Loop>(request.queue, &method->progress()->halt, [this] { method->iterate(); });
 }
 

@@ -22,13 +22,12 @@ PlanNames choose_plan(const Operator& matrix, const SolveOptions& options);
 struct Plan {
   Plan(const PlanNames& names, const SetupRequest& request);
 
-  /// Whether a set-up with these options would give this plan again.
+  /// Whether a set-up with these options would give this plan again, on the same null space.
   [[nodiscard]] bool serves(const SolveOptions& options) const {
-    return info.levels.empty() || (options.amg == amg && options.nullspace == nullspace);
+    return info.levels.empty() || options.amg == amg;
   }
 
   AmgOptions amg;
-  NullspaceChoice nullspace;
   PreconditionerInfo info;
   std::unique_ptr<Preconditioner> preconditioner;
   std::unique_ptr<Method> method;

@@ -24,6 +24,8 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
   const CsrView a = matrix.view();
   analysis.diagonal = Buffer<Scalar>(queue, a.rows);
   analysis.fixed = Buffer<std::uint8_t>(queue, a.rows);
+  analysis.heavy = Buffer<std::uint8_t>(queue, a.rows);
+  std::uint8_t* heavy = analysis.heavy.data();
   Buffer<double> off_diagonal(queue, a.rows);
   Scalar* diagonal = analysis.diagonal.data();
   std::uint8_t* fixed = analysis.fixed.data();
@@ -44,11 +46,17 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
     diagonal[i] = own;
     others[i] = rest;
     fixed[i] = own != 0 && rest == 0;
+    heavy[i] = own != 0 && rest <= 1e-4 * std::abs(own);
   });
 
-  const auto counts = total<Sums<4>>(queue, a.rows, [=] WS_KERNEL(Index i) {
-    if (fixed[i]) return Sums<4>{1, 0, 0, 0};
-    return Sums<4>{0, diagonal[i] == 0 ? 1.0 : 0.0, diagonal[i] > 0 ? 1.0 : 0.0, diagonal[i] < 0 ? 1.0 : 0.0};
+  const auto counts = total<Sums<6>>(queue, a.rows, [=] WS_KERNEL(Index i) {
+    const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
+    return Sums<6>{one_if(fixed[i]),
+                   one_if(diagonal[i] == 0),
+                   one_if(!fixed[i] && diagonal[i] > 0),
+                   one_if(!fixed[i] && diagonal[i] < 0),
+                   one_if(heavy[i]),
+                   one_if(diagonal[i] == 0 && others[i] == 0)};
   });
   const auto extremes = total<Maxima<2>>(queue, a.rows, [=] WS_KERNEL(Index i) {
     return Maxima<2>{static_cast<double>(a.length(i)),
@@ -60,6 +68,8 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
   info.diagonal_sign = DiagonalSign::positive;
   if (counts[3] > 0) info.diagonal_sign = counts[2] > 0 ? DiagonalSign::mixed : DiagonalSign::negative;
   info.longest_row = static_cast<Count>(extremes[0]);
+  analysis.heavy_rows = static_cast<Count>(counts[4]);
+  analysis.empty_rows = static_cast<Count>(counts[5]);
   analysis.dominance = extremes[1];
   return off_diagonal;
 }

@@ -13,10 +13,14 @@ namespace warmsolve::solvers::WS_DEVICE {
 ///
 /// A fixed row holds only its diagonal entry, so its unknown is known at once. Solves set those unknowns
 /// first and keep them out of the iteration; symmetry and sign are therefore judged on the rest.
+/// A heavy row is fixed or nearly so, as when a penalty holds a boundary value.
 struct Analysis {
   MatrixInfo info;
   Buffer<Scalar> diagonal;
   Buffer<std::uint8_t> fixed;
+  Buffer<std::uint8_t> heavy;
+  Count heavy_rows = 0;
+  Count empty_rows = 0;                         ///< They count among info.zero_diagonals.
   Precision exact_precision = Precision::full;  ///< The narrowest that holds every value exactly.
   double dominance = 0;                         ///< The largest of the rows' sum of |a_ij| / |a_ii|, j ≠ i.
   std::string asymmetry;                        ///< For users: a pair of entries that differ.

@@ -11,8 +11,14 @@ class Nullspace {
  public:
   virtual ~Nullspace() = default;
 
-  /// Takes from x its orthogonal projection on the null space, and returns that part's norm.
-  virtual double remove_from(Scalar* x) = 0;
+  /// Takes from x its orthogonal projection on the null space. Can be recorded.
+  virtual void remove_from(Scalar* x) = 0;
+
+  /// The norm of what the last remove_from() took.
+  virtual double removed_norm() = 0;
+
+  /// How far the matrix is from mapping it to zero, relative to the size of the matrix's entries.
+  [[nodiscard]] virtual double defect() const = 0;
 };
 
 /// The constants on each connected part whose rows all sum to zero, within `tolerance` of the sum of their

@@ -50,11 +50,11 @@ Buffer<Index> connected_parts(Queue& queue, const Csr& matrix, const std::uint8_
   return tabulate<Index>(queue, a.rows, [=] WS_KERNEL(Index i) { return find_root(parent, i); });
 }
 
-Buffer<std::uint8_t> rows_that_sum_to_zero(Queue& queue, const Csr& matrix, const std::uint8_t* fixed,
-                                           double tolerance) {
-  Buffer<std::uint8_t> zero(queue, matrix.rows);
+/// Each row's |sum| over the sum of its sizes, fixed columns aside; 1 for a fixed row.
+Buffer<double> row_defects(Queue& queue, const Csr& matrix, const std::uint8_t* fixed) {
+  Buffer<double> defects(queue, matrix.rows);
   for_each_team(queue, matrix.rows, matrix.row_team(),
-                [=, a = matrix.view(), zero = zero.data()] WS_KERNEL(Index i, const Team& team) {
+                [=, a = matrix.view(), defect = defects.data()] WS_KERNEL(Index i, const Team& team) {
                   Scalar row_sum = 0;
                   double size = 0;
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
@@ -64,9 +64,9 @@ Buffer<std::uint8_t> rows_that_sum_to_zero(Queue& queue, const Csr& matrix, cons
                   }
                   row_sum = team.combine<Add>(row_sum);
                   size = team.combine<Add>(size);
-                  if (team.lane == 0) zero[i] = !fixed[i] && std::abs(row_sum) <= tolerance * size;
+                  if (team.lane == 0) defect[i] = fixed[i] ? 1 : (size == 0 ? 0 : std::abs(row_sum) / size);
                 });
-  return zero;
+  return defects;
 }
 
 /// Parts are summed in chunks, so that one huge part and a million small ones are both quick.
@@ -75,8 +75,9 @@ class Constants final : public Nullspace {
   static constexpr Index kChunk = 1024;
 
   /// `part` is each row's singular part, or negative.
-  Constants(Queue& queue, Buffer<Index> part, Index parts)
+  Constants(Queue& queue, Buffer<Index> part, Index parts, double defect)
       : queue_(queue),
+        defect_(defect),
         part_(std::move(part)),
         rows_(sort_into_groups(queue, part_.data(), static_cast<Index>(part_.size()), parts)),
         first_chunks_(count_chunks(queue, rows_)),
@@ -89,7 +90,7 @@ class Constants final : public Nullspace {
     });
   }
 
-  double remove_from(Scalar* x) override {
+  void remove_from(Scalar* x) override {
     const auto parts = static_cast<Index>(means_.size());
     const Index* offsets = rows_.offsets.data();
     const Index* first_chunk = first_chunks_.starts.data();
@@ -112,15 +113,23 @@ class Constants final : public Nullspace {
       subtotal = team.combine<Add>(subtotal);
       if (team.lane == 0) means[p] = subtotal / (offsets[p + 1] - offsets[p]);
     });
-    return root(total<Squares>(queue_, part_.size(), [=, part = part_.data()] WS_KERNEL(Index i) {
-      const Scalar mean = part[i] < 0 ? 0 : means[part[i]];
-      x[i] -= mean;
-      return square(mean);
-    }));
+    for_each(queue_, part_.size(), [=, part = part_.data()] WS_KERNEL(Index i) {
+      if (part[i] >= 0) x[i] -= means[part[i]];
+    });
   }
+
+  double removed_norm() override {
+    return root(total<Squares>(
+        queue_, means_.size(), [means = means_.data(), offsets = rows_.offsets.data()] WS_KERNEL(Index p) {
+          return square(means[p] * std::sqrt(static_cast<double>(offsets[p + 1] - offsets[p])));
+        }));
+  }
+
+  [[nodiscard]] double defect() const override { return defect_; }
 
  private:
   Queue& queue_;
+  double defect_;
   Buffer<Index> part_;
   Groups rows_;
   Offsets first_chunks_;
@@ -133,16 +142,17 @@ class Constants final : public Nullspace {
 std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix, const Analysis& analysis,
                                                    double tolerance) {
   const Index n = matrix.rows;
-  const auto zero_sums = rows_that_sum_to_zero(queue, matrix, analysis.fixed.data(), tolerance);
-  const std::uint8_t* zero_sum = zero_sums.data();
-  if (!find_first(queue, n, [=] WS_KERNEL(Index i) { return zero_sum[i]; })) return nullptr;
+  const auto defects = row_defects(queue, matrix, analysis.fixed.data());
+  const double* defect = defects.data();
+  if (!find_first(queue, n, [=] WS_KERNEL(Index i) { return defect[i] <= tolerance; })) return nullptr;
 
   const auto roots = connected_parts(queue, matrix, analysis.fixed.data());
   const Index* root_of = roots.data();
   const auto singular_roots = tabulate<Index>(queue, n, [=] WS_KERNEL(Index i) { return root_of[i] == i; });
   Index* singular = singular_roots.data();
   for_each(queue, n, [=] WS_KERNEL(Index i) {
-    if (!zero_sum[i] && atomic_load(singular + root_of[i]) != 0) atomic_store(singular + root_of[i], 0);
+    if (defect[i] > tolerance && atomic_load(singular + root_of[i]) != 0)
+      atomic_store(singular + root_of[i], 0);
   });
   const auto numbers = offsets_of(queue, n, [=] WS_KERNEL(Index i) { return singular[i]; });
   const Index parts = numbers.total;
@@ -150,7 +160,9 @@ std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matr
   auto part = tabulate<Index>(queue, n, [=, number = numbers.starts.data()] WS_KERNEL(Index i) {
     return singular[root_of[i]] ? number[root_of[i]] : -1;
   });
-  return std::make_unique<Constants>(queue, std::move(part), parts);
+  const auto worst = total<Maxima<1>>(
+      queue, n, [=] WS_KERNEL(Index i) { return Maxima<1>{singular[root_of[i]] ? defect[i] : 0}; });
+  return std::make_unique<Constants>(queue, std::move(part), parts, worst[0]);
 }
 
 }  // namespace warmsolve::solvers::WS_DEVICE

@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "solvers/input.hpp"
 #include "solvers/matrix/nullspace.hpp"
 #include "solvers/text.hpp"
 
@@ -8,10 +9,11 @@ namespace {
 
 class Basis final : public Nullspace {
  public:
-  Basis(Queue& queue, Index n) : queue_(queue), n_(n) {}
+  Basis(Queue& queue, Index n) : queue_(queue), n_(n), shares_(queue, kMaxNullVectors) {}
 
   /// Gram-Schmidt, twice. A vector that is already in the span adds nothing.
-  void add(const Scalar* given) {
+  void add(const Scalar* given, double defect) {
+    defect_ = std::max(defect_, defect);
     auto vector = tabulate<Scalar>(queue_, n_, [=] WS_KERNEL(Index i) { return given[i]; });
     Scalar* v = vector.data();
     const double before = norm(queue_, v, n_);
@@ -23,20 +25,26 @@ class Basis final : public Nullspace {
     vectors_.push_back(std::move(vector));
   }
 
-  double remove_from(Scalar* x) override {
-    double removed = 0;
-    for (const Buffer<Scalar>& vector : vectors_) {
-      const Scalar* v = vector.data();
-      const Scalar share = sum(queue_, n_, [=] WS_KERNEL(Index i) { return v[i] * x[i]; });
-      for_each(queue_, n_, [=] WS_KERNEL(Index i) { x[i] -= share * v[i]; });
-      removed = std::hypot(removed, share);
+  void remove_from(Scalar* x) override {
+    for (std::size_t k = 0; k < vectors_.size(); ++k) {
+      const Scalar* v = vectors_[k].data();
+      Scalar* share = shares_.data() + k;
+      reduce<Sums<1>>(
+          queue_, n_, [=] WS_KERNEL(Index i) { return Sums<1>{v[i] * x[i]}; },
+          [=] WS_KERNEL(const Sums<1>& dot) { *share = dot[0]; });
+      for_each(queue_, n_, [=] WS_KERNEL(Index i) { x[i] -= *share * v[i]; });
     }
-    return removed;
   }
+
+  double removed_norm() override { return norm(queue_, shares_.data(), static_cast<Count>(vectors_.size())); }
+
+  [[nodiscard]] double defect() const override { return defect_; }
 
  private:
   Queue& queue_;
   Index n_;
+  double defect_ = 0;
+  Buffer<Scalar> shares_;
   std::vector<Buffer<Scalar>> vectors_;  ///< Orthonormal.
 };
 
@@ -53,7 +61,7 @@ std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const
                   text("nullspace vector ", k, " (counting from 0) is not in the matrix's null ",
                        "space: ‖Av‖ is ", ratio, " of ‖|A||v|‖"));
     }
-    basis->add(v);
+    basis->add(v, ratio);
   }
   return basis;
 }

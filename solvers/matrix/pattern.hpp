@@ -13,7 +13,7 @@ namespace warmsolve::solvers::WS_DEVICE {
 /// The distinct columns of one row: a hash table in a team's scratch, and a list of what it holds.
 class ColumnSet {
  public:
-  /// The scratch for up to `capacity` columns, a power of two that is at least twice the team's size.
+  /// The scratch for up to `capacity` columns, a power of two.
   static Count scratch_for(Index capacity) { return Count{3} * capacity + 1; }
 
   WS_KERNEL ColumnSet(const Team& team, Index capacity)
@@ -28,10 +28,8 @@ class ColumnSet {
     for (auto slot = static_cast<std::uint32_t>(column) * 0x9e3779b1U >> 4;; ++slot) {
       Index* word = table_ + (slot & (2 * capacity_ - 1));
       Index seen = Team::peek(word);
-      if (seen == kFree) {
-        if (overflowed()) return;
-        seen = Team::exchange_if(word, kFree, column);
-      }
+      if (seen == column || overflowed()) return;
+      if (seen == kFree) seen = Team::exchange_if(word, kFree, column);
       if (seen == column) return;
       if (seen != kFree) continue;
       const Index place = Team::increment(count_);

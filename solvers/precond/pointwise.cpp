@@ -23,10 +23,15 @@ class Jacobi final : public Preconditioner {
 }  // namespace
 
 void require_full_diagonal(Queue& queue, const Operator& matrix, const std::string& name) {
-  if (matrix.analysis.info.zero_diagonals == 0) return;
-  const auto row = find_first(
-      queue, matrix.rows(),
-      [diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) { return diagonal[i] == 0; });
+  if (matrix.analysis.info.zero_diagonals == matrix.analysis.empty_rows) return;
+  const auto row =
+      find_first(queue, matrix.rows(),
+                 [a = matrix.csr.view(), diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) {
+                   for (Index e = a.begin(i); e < a.end(i) && diagonal[i] == 0; ++e) {
+                     if (a.values[e] != 0) return true;
+                   }
+                   return false;
+                 });
   throw Error(Fault::unsuitable,
               text("the ", name, " preconditioner divides by the diagonal, which is zero in row ",
                    row.value_or(0), " (counting from 0)"));
@@ -39,8 +44,9 @@ std::unique_ptr<Preconditioner> make_identity(const SetupRequest& /*request*/) {
 std::unique_ptr<Preconditioner> make_jacobi(const SetupRequest& request) {
   require_full_diagonal(request.queue, request.matrix, "jacobi");
   const Scalar* diagonal = request.matrix.analysis.diagonal.data();
-  return std::make_unique<Jacobi>(tabulate<Scalar>(
-      request.queue, request.matrix.rows(), [=] WS_KERNEL(Index i) { return 1 / std::abs(diagonal[i]); }));
+  return std::make_unique<Jacobi>(
+      tabulate<Scalar>(request.queue, request.matrix.rows(),
+                       [=] WS_KERNEL(Index i) { return diagonal[i] == 0 ? 0 : 1 / std::abs(diagonal[i]); }));
 }
 
 }  // namespace warmsolve::solvers::WS_DEVICE

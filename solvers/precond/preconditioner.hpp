@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "solvers/matrix/nullspace.hpp"
 #include "solvers/matrix/operator.hpp"
 #include "solvers/options.hpp"
 #include "solvers/precond/hints.hpp"
@@ -69,7 +70,7 @@ struct SetupRequest {
   const Operator& matrix;
   const Hints& hints;
   const SolveOptions& options;
-  bool singular;  ///< Whether the matrix is known to have a null space.
+  Nullspace* nullspace;  ///< Null if the matrix is not known to be singular.
 };
 
 /// Each throws Error if it does not suit the matrix.
@@ -77,7 +78,7 @@ std::unique_ptr<Preconditioner> make_identity(const SetupRequest& request);
 std::unique_ptr<Preconditioner> make_jacobi(const SetupRequest& request);
 std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request);
 
-/// Throws Error, naming the row, if the diagonal holds a zero.
+/// Throws Error, naming the row, if the diagonal holds a zero in a row that is not empty.
 void require_full_diagonal(Queue& queue, const Operator& matrix, const std::string& name);
 
 }  // namespace warmsolve::solvers::WS_DEVICE

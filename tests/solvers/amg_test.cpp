@@ -7,6 +7,7 @@
 namespace warmsolve::solvers::test {
 namespace {
 
+using Amg = OnEachDevice;
 WS_TEST_ON_EACH_DEVICE(Amg);
 
 const SolveOptions kAmg = with("amg", 1e-8);
@@ -183,6 +184,16 @@ TEST_P(Amg, IdentityNeedsNoDenseMatrix) {
   const Trial trial = run(device(), a);
   EXPECT_LT(trial.peak_bytes, 64 << 20);
   EXPECT_LE(trial.iterations, 20);
+}
+
+TEST_P(Amg, LongRowAmongMostlyIdentityRows) {
+  Triplets a = laplacian({60, 60, 1});
+  std::mt19937 engine(8);
+  for (int i = 0; i < 3600; i += 60) {
+    for (int k = 0; k < 100; ++k) a.link(i, static_cast<int>(engine() % 3600), 1e-3);
+  }
+  a.append(identity(100000));
+  EXPECT_LE(run(device(), a).iterations, 20);
 }
 
 TEST_P(Amg, DenseRowsAndExpandersStayWithinLinearMemory) {

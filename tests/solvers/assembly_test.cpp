@@ -11,6 +11,7 @@
 namespace warmsolve::solvers::test {
 namespace {
 
+using Assembly = OnEachDevice;
 WS_TEST_ON_EACH_DEVICE(Assembly);
 
 /// A matrix in any layout, its entries shuffled within each row or column.

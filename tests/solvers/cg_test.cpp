@@ -6,6 +6,7 @@
 namespace warmsolve::solvers::test {
 namespace {
 
+using Cg = OnEachDevice;
 WS_TEST_ON_EACH_DEVICE(Cg);
 
 TEST_P(Cg, TakesTheIterationsThatPetscDoes) {
@@ -59,6 +60,32 @@ TEST_P(Cg, IdentityRowsLeftInTheMatrixAreEliminated) {
     EXPECT_LT(distance(solution.x, x), 1e-5);
     EXPECT_EQ(solution.x[kSide], x[kSide]);
     EXPECT_LT(solution.iterations, pc == "amg" ? 25 : 500);
+  }
+}
+
+TEST_P(Cg, BoundaryValuesThatDominateTheRightHandSideDoNotEndTheSolve) {
+  constexpr int kSide = 60;
+  const Triplets free = laplacian({kSide, kSide, 1}, true).scaled(1e-9);
+  Triplets identity_rows = identity(kSide);
+  identity_rows.n = free.n;
+  for (std::size_t e = 0; e < free.values.size(); ++e) {
+    if (free.rows[e] >= kSide) identity_rows.add(free.rows[e], free.columns[e], free.values[e]);
+  }
+  std::vector matrices{identity_rows};
+  for (const double penalty : {1e-1, 1e30}) {
+    matrices.push_back(free);
+    for (int i = 0; i < kSide; ++i) matrices.back().add(i, i, penalty);
+  }
+  Vector x = noise(free.n);
+  for (double& value : x) value += 2;
+  for (const Triplets& a : matrices) {
+    for (const Vector& guess : {Vector{}, ones(a.n)}) {
+      for (const char* pc : {"jacobi", "amg"}) {
+        const Solution solution = solve(*upload(a), a * x, with(pc, std::nullopt), guess);
+        EXPECT_EQ(solution.reason, StopReason::rtol) << pc;
+        EXPECT_LT(distance(solution.x, x), 1e-6 * norm(x)) << pc;
+      }
+    }
   }
 }
 

@@ -54,9 +54,11 @@ class OnEachDevice : public ::testing::TestWithParam<std::string> {
   static Solution solve_and_check(const Triplets& a, const Vector& b, const SolveOptions& options);
 };
 
-#define WS_TEST_ON_EACH_DEVICE(Suite)                                 \
-  using Suite = OnEachDevice;                                         \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("cpu", "cuda"), \
-                           [](const auto& test) { return test.param; })
+inline std::string device_name(const ::testing::TestParamInfo<std::string>& test) {
+  return test.param;
+}
+
+#define WS_TEST_ON_EACH_DEVICE(Suite) \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("cpu", "cuda"), device_name)
 
 }  // namespace warmsolve::solvers::test

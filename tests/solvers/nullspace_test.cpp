@@ -6,6 +6,7 @@
 namespace warmsolve::solvers::test {
 namespace {
 
+using Singular = OnEachDevice;
 WS_TEST_ON_EACH_DEVICE(Singular);
 
 void remove_mean(Vector& x, int begin, int end) {
@@ -50,6 +51,35 @@ TEST_P(Singular, EachFloatingPartHasItsOwnConstant) {
   }
 }
 
+TEST_P(Singular, JumpsDoNotHideTheNullSpaceFromTheCoarsestLevel) {
+  for (const int side : {11, 21, 28}) {
+    const auto checkerboard = [](Point p, int) {
+      return ((p[0] / 7 + p[1] / 7 + p[2] / 7) % 2 == 0 ? 1e6 : 1) / 3;
+    };
+    const Triplets a = diffusion({side, side, side}, checkerboard, true);
+    Vector b = noise(a.n);
+    remove_mean(b, 0, a.n);
+    EXPECT_LE(solve_and_check(a, b, with("amg", 1e-6)).iterations, 30) << side;
+  }
+}
+
+TEST_P(Singular, UnreachableToleranceEndsAtTheRoundingFloor) {
+  const Triplets a = laplacian({28, 28, 28}, true);
+  Vector b = noise(a.n);
+  remove_mean(b, 0, a.n);
+  for (const std::string& pc : kPreconditioners) {
+    const Solution solution = solve(*upload(a), b, with(pc, 0));
+    EXPECT_EQ(solution.reason, StopReason::stagnation) << pc;
+    EXPECT_LT(relative_residual(a, solution.x, b), 1e-14) << pc;
+  }
+}
+
+TEST_P(Singular, EmptyRowLeavesTheRestToMultigrid) {
+  Triplets a = laplacian({100, 100, 1});
+  a.n += 1;
+  EXPECT_LE(solve_and_check(a, a * noise(a.n), {}).iterations, 18);
+}
+
 TEST_P(Singular, GivenVectorsAreUsedAndChecked) {
   // D A D has the null vector D⁻¹1, which no search for constants finds.
   Triplets a = laplacian({60, 60, 1}, true);
@@ -66,6 +96,11 @@ TEST_P(Singular, GivenVectorsAreUsedAndChecked) {
   EXPECT_LT(solution.iterations, 25);
   EXPECT_NEAR(std::inner_product(solution.x.begin(), solution.x.end(), null_vector.begin(), 0.0), 0, 1e-9);
   EXPECT_EQ(solve(*system, null_vector, with("amg")).reason, StopReason::inconsistent);
+
+  for (double& value : null_vector) value = static_cast<float>(value);
+  const Solution rounded = solve(*device().create_system(input), b, with("amg"));
+  EXPECT_EQ(rounded.reason, StopReason::rtol) << rounded.message;
+  EXPECT_LE(relative_residual(a, rounded.x, b), 1e-10);
 
   null_vector = ones(a.n);
   input.nullspace = bytes(null_vector);

@@ -9,6 +9,7 @@
 namespace warmsolve::solvers::test {
 namespace {
 
+using Stopping = OnEachDevice;
 WS_TEST_ON_EACH_DEVICE(Stopping);
 
 Vector harmonic(int n) {

@@ -5,6 +5,7 @@
 namespace warmsolve::solvers::test {
 namespace {
 
+using Residency = OnEachDevice;
 WS_TEST_ON_EACH_DEVICE(Residency);
 
 TEST_P(Residency, SecondSolveIsWarmAndCopiesOnlyItsVectors) {

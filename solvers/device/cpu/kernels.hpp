@@ -69,6 +69,7 @@ struct Team {
 
 template <class Body>
 void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
+  if (gate_closed(queue)) return;
   const int threads = n * shape.lanes > kGrain / 8 ? omp_get_max_threads() : 1;
   const Count stride = shape.scratch == 0 ? 0 : shape.scratch + 32;  // No cache line is shared.
   const Buffer<Index> scratch(queue, stride * threads);

@@ -74,8 +74,11 @@ struct Team {
 
 template <class Body>
 __global__ void __launch_bounds__(1024)
-    team_kernel(Count n, TeamShape shape, Index* global_scratch, Body body) {
+    team_kernel(const int* gate, Count n, TeamShape shape, Index* global_scratch, Body body) {
   extern __shared__ Index shared_scratch[];
+  allow_next_kernel();
+  await_previous_kernel();
+  if (read_gate(gate) != 0) return;
   const int shift = __ffs(shape.lanes) - 1;
   const int lane = threadIdx.x & (shape.lanes - 1);
   const Count first = thread_index() >> shift;
@@ -107,7 +110,7 @@ void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
   const Buffer<Index> global_scratch(queue, shared ? 0 : blocks * words_per_block);
   const LaunchShape grid{static_cast<int>(blocks), threads,
                          shared ? static_cast<int>(words_per_block * sizeof(Index)) : 0};
-  launch<team_kernel<Body>>(queue, grid, n, shape, global_scratch.data(), body);
+  launch<team_kernel<Body>>(queue, grid, queue.gate(), n, shape, global_scratch.data(), body);
 }
 
 }  // namespace warmsolve::solvers::cuda

@@ -20,7 +20,8 @@ Maxima<2> diagonal_range(Queue& queue, const Analysis& analysis) {
   return total<Maxima<2>>(
       queue, analysis.diagonal.size(),
       [diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(Index i) {
-        return fixed[i] ? Maxima<2>::neutral() : Maxima<2>{std::abs(diagonal[i]), -std::abs(diagonal[i])};
+        return fixed[i] || diagonal[i] == 0 ? Maxima<2>::neutral()
+                                            : Maxima<2>{std::abs(diagonal[i]), -std::abs(diagonal[i])};
       });
 }
 
@@ -34,8 +35,8 @@ std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
     throw Error(Fault::unsuitable,
                 "amg needs a definite matrix, and this one has both signs on its diagonal");
   }
-  const bool all_fixed = analysis.info.fixed_rows == analysis.info.rows;
-  const Maxima<2> range = all_fixed ? Maxima<2>{1, -1} : diagonal_range(queue, analysis);
+  const bool keeps_no_row = analysis.info.fixed_rows + analysis.empty_rows == analysis.info.rows;
+  const Maxima<2> range = keeps_no_row ? Maxima<2>{1, -1} : diagonal_range(queue, analysis);
   const double typical_scale = 1 / std::sqrt(std::sqrt(range[0]) * std::sqrt(-range[1]));
   const AmgOptions& options = request.options.amg;
 

@@ -21,23 +21,26 @@ struct Square {
   WS_KERNEL Scalar& operator()(Index i, Index j) const { return values[i * order + j]; }
 };
 
-void fill_scaled(Queue& queue, const Grid& grid, Square dense) {
+/// The scaled matrix, plus `shift` times the finest diagonal.
+void fill_scaled(Queue& queue, const Grid& grid, double shift, Square dense) {
   for_each(queue, Count{dense.order} * dense.order, [=] WS_KERNEL(Index k) { dense.values[k] = 0; });
   for_each_team(queue, grid.matrix.rows, {32},
-                [=, a = grid.matrix.view(), scale = grid.scale, sign = grid.sign] WS_KERNEL(
-                    Index node, const Team& team) {
+                [=, a = grid.matrix.view(), scale = grid.scale, sign = grid.sign,
+                 finest = grid.finest] WS_KERNEL(Index node, const Team& team) {
                   const int area = a.height * a.width;
                   for (Index k = team.lane; k < a.length(node) * area; k += team.size) {
                     const Index e = a.begin(node) + k / area;
                     const Index i = node * a.height + k % area / a.width;
                     const Index j = a.indices[e] * a.width + k % a.width;
                     dense(i, j) = sign * scale[i] * a.block(e)[k % area] * scale[j];
+                    if (i == j && scale[i] != 0) dense(i, i) += finest ? shift : shift * scale[i] * scale[i];
                   }
                 });
 }
 
-/// swept = -A_KK⁻¹, by sweeps of one pivot each.
-void sweep_pivots(Queue& queue, Square a, Index first, double least_pivot, Scalar* swept) {
+/// swept = -A_KK⁻¹, by sweeps of one pivot each. A pivot must be above half of what `pivots` holds for it,
+/// and is left there.
+void sweep_pivots(Queue& queue, Square a, Index first, Scalar* pivots, Scalar* swept) {
   const TeamShape shape{kPanelArea, 2 * kPanelArea * static_cast<Count>(sizeof(Scalar) / sizeof(Index))};
   for_each_team(queue, 1, shape, [=] WS_KERNEL(Count, const Team& team) {
     auto* scratch = reinterpret_cast<Scalar*>(team.scratch);
@@ -47,7 +50,9 @@ void sweep_pivots(Queue& queue, Square a, Index first, double least_pivot, Scala
       team.sync();
       const Square from{scratch + p % 2 * kPanelArea, kPanel};
       Scalar* to = p + 1 == kPanel ? swept : scratch + (p + 1) % 2 * kPanelArea;
-      const Scalar inverse = from(p, p) > least_pivot ? 1 / from(p, p) : 0;
+      const Scalar inverse = from(p, p) > std::max(1e-14, pivots[first + p] / 2) ? 1 / from(p, p) : 0;
+      team.sync();
+      if (team.lane == 0) pivots[first + p] = from(p, p);
       for (int k = team.lane; k < kPanelArea; k += team.size) {
         const int i = k / kPanel;
         const int j = k % kPanel;
@@ -107,7 +112,7 @@ void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Squar
 
 }  // namespace
 
-Packed invert_coarsest(Queue& queue, const Grid& grid, double least_pivot, Precision precision) {
+Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision) {
   const Index n = grid.matrix.scalar_rows();
   const Index order = divide_up(n, kPanel) * kPanel;
   const Buffer<Scalar> space(queue, Count{order} * (order + 2 * kPanel) + kPanelArea);
@@ -115,11 +120,18 @@ Packed invert_coarsest(Queue& queue, const Grid& grid, double least_pivot, Preci
   const Square rows{a.values + Count{order} * order, order};
   const Square gains{rows.values + Count{order} * kPanel, order};
   Scalar* swept = gains.values + Count{order} * kPanel;
-  fill_scaled(queue, grid, a);
-  for (Index first = 0; first < order; first += kPanel) {
-    sweep_pivots(queue, a, first, least_pivot, swept);
-    sweep_panel(queue, a, first, swept, rows, gains);
-  }
+  const auto pivots = filled<Scalar>(queue, order, 0);
+  const auto invert = [&](double shift) {
+    fill_scaled(queue, grid, shift, a);
+    for (Index first = 0; first < order; first += kPanel) {
+      sweep_pivots(queue, a, first, pivots.data(), swept);
+      sweep_panel(queue, a, first, swept, rows, gains);
+    }
+  };
+  // No fixed size tells a null pivot from a small one. But only a null pivot is doubled by shifting the
+  // matrix.
+  if (zero > 0) invert(zero);
+  invert(0);
 
   // Rounding errors are relative to the largest entries, and must stay small beside the least eigenvalue,
   // near 1/2.

@@ -5,9 +5,11 @@
 
 namespace warmsolve::solvers::WS_DEVICE {
 
-/// The dense inverse of the grid's matrix, scaled to a unit diagonal. An unknown whose pivot is not above
-/// `least_pivot` is held at zero, which makes it a generalised inverse where the matrix is singular; LAPACK's
-/// and cuSOLVER's Cholesky would stop there. It is stored in full precision if `precision` would spoil it.
-Packed invert_coarsest(Queue& queue, const Grid& grid, double least_pivot, Precision precision);
+/// The dense inverse of the grid's matrix, scaled to a unit diagonal. It is stored in full precision if
+/// `precision` would spoil it.
+///
+/// Eigenvalues up to `zero`, relative to the finest diagonal, count as null. Each has an unknown held at
+/// zero, which makes this a generalised inverse where LAPACK's and cuSOLVER's Cholesky would stop.
+Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision);
 
 }  // namespace warmsolve::solvers::WS_DEVICE

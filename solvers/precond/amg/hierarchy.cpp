@@ -139,6 +139,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
   Queue& queue = request.queue;
   const Csr& finest = request.matrix.csr;
   const double sign = request.matrix.analysis.sign();
+  const double zero = request.nullspace != nullptr ? std::max(1e-14, 4 * request.nullspace->defect()) : 0;
 
   const int block_size = choose_block_size(request);
   Csr owned = block_size > 1 ? group_in_blocks(queue, finest, block_size) : Csr{};
@@ -153,7 +154,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
     Level& level =
         hierarchy.levels.emplace_back(Level{matrix.scalar_rows(), matrix.values.size(), grid.matrix.height});
     if (level.rows <= largest_inverted(queue)) {
-      level.matrix = invert_coarsest(queue, grid, request.singular ? 1e-9 : 1e-14, kPrecision);
+      level.matrix = invert_coarsest(queue, grid, zero, kPrecision);
       level.inverted = true;
       return hierarchy;
     }
@@ -171,7 +172,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
     if (level.folded) fold(queue, grid, level.weights.back(), *next);
     next->ap = {};
 
-    Buffer<Scalar> next_scale = coarse_scale(queue, next->matrix, sign, request.singular ? 1e-13 : 1e-16);
+    Buffer<Scalar> next_scale = coarse_scale(queue, next->matrix, sign, std::max(zero, 1e-16));
     if (next->matrix.height == 1) next_scale = damp_heavy_rows(queue, next->matrix, next_scale.data());
     const Buffer<Scalar> unscale = reciprocals(queue, grid.scale, level.rows);
     level.prolongation = pack(queue, next->prolongation, kPrecision, {unscale.data(), next_scale.data()});
