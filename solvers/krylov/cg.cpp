@@ -6,11 +6,16 @@
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
+/// A singular matrix whose values were rounded has null eigenvalues of either sign. CG passes each negative
+/// one in a single step of negative curvature, so a few such steps do not end it.
+constexpr int kNegativeStepsAllowed = 4;
+
 struct Scalars {
   double rho;  ///< r·z
   double inverse_previous_rho;
   double alpha;
   Progress progress;
+  int negative_steps = 0;
 };
 
 template <class PortType>
@@ -74,7 +79,8 @@ class ConjugateGradients final : public Method {
         [=, sign = matrix_.analysis.sign()] WS_KERNEL(const Sums<1>& curvature) {
           const double rho = s->rho;
           const double alpha = rho / curvature[0];
-          const bool definite = !(rho < 0 || sign * curvature[0] < 0);
+          const bool definite =
+              !(rho < 0 || (sign * curvature[0] < 0 && ++s->negative_steps > kNegativeStepsAllowed));
           const bool sound = definite && std::isfinite(alpha) && alpha != 0;
           s->alpha = sound ? alpha : 0;
           s->inverse_previous_rho = 1 / rho;

@@ -63,6 +63,18 @@ TEST_P(Singular, JumpsDoNotHideTheNullSpaceFromTheCoarsestLevel) {
   }
 }
 
+TEST_P(Singular, NeumannMatrixWithRoundedValuesStillSolves) {
+  const Triplets exact = laplacian({28, 28, 28}, true);
+  Vector b = noise(exact.n);
+  remove_mean(b, 0, exact.n);
+  for (const double rounding : {-1e-8, 1e-8}) {
+    Triplets a = exact;
+    const Vector errors = noise(a.n, 3);
+    for (int i = 0; i < a.n; ++i) a.add(i, i, rounding * (0.1 + errors[i]));
+    EXPECT_LE(solve_and_check(a, b, with("amg", 1e-10)).iterations, 50) << rounding;
+  }
+}
+
 TEST_P(Singular, UnreachableToleranceEndsAtTheRoundingFloor) {
   const Triplets a = laplacian({28, 28, 28}, true);
   Vector b = noise(a.n);
