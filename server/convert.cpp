@@ -95,7 +95,7 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
                                                  {v1::NULLSPACE_NONE, NullspaceChoice::none},
                                                  {v1::NULLSPACE_CONSTANT, NullspaceChoice::constant}});
   if (options.has_expected_solves()) result.expected_solves = options.expected_solves();
-  if (options.has_block_size()) result.amg.block_size = static_cast<int>(options.block_size());
+  if (options.has_block_size()) result.block_size = static_cast<int>(options.block_size());
   if (options.has_amg_threshold()) result.amg.strength_threshold = options.amg_threshold();
   if (options.has_amg_sweeps()) result.amg.sweeps = static_cast<int>(options.amg_sweeps());
   result.amg.full_precision = options.amg_precision() == v1::AMG_PRECISION_FULL;

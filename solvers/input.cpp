@@ -23,7 +23,7 @@ MatrixBytes check_shape(const MatrixShape& shape) {
   const std::size_t index = shape.index_type == IndexType::int32 ? 4 : 8;
   return {index * (shape.layout == Layout::csr ? shape.rows + 1 : shape.entries),
           index * (shape.layout == Layout::csc ? shape.columns + 1 : shape.entries),
-          sizeof(double) * shape.entries};
+          scalar_bytes(shape.scalar_type) * shape.entries};
 }
 
 }  // namespace warmsolve::solvers

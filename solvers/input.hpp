@@ -16,7 +16,13 @@ using Bytes = std::span<const std::byte>;
 
 enum class Layout { csr, csc, coo };
 enum class IndexType { int32, int64 };
-enum class ScalarType { float64 };
+/// A complex value is its real part, then its imaginary part.
+enum class ScalarType { float64, float32, complex128, complex64 };
+
+constexpr std::size_t scalar_bytes(ScalarType type) {
+  if (type == ScalarType::complex128) return 16;
+  return type == ScalarType::float32 ? 4 : 8;
+}
 
 struct MatrixShape {
   Layout layout = Layout::csr;
@@ -48,9 +54,9 @@ struct SystemInput {
   /// Optional float64 positions of the mesh nodes, one axis after another (nodes x axes, column-major).
   Bytes coordinates;
   int axes = 0;
-  /// Optional vectors, one after another, that the matrix maps to nearly zero. They guide multigrid.
+  /// Optional vectors of the matrix's type, one after another, that it maps to nearly zero, for multigrid.
   Bytes near_nullspace;
-  /// Optional vectors, one after another, that span the matrix's null space.
+  /// Optional vectors of the matrix's type, one after another, that span its null space.
   Bytes nullspace;
 };
 

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "solvers/input.hpp"
+
 namespace warmsolve::solvers {
 
 enum class StopReason {
@@ -29,7 +31,8 @@ struct ColumnReport {
   std::int64_t iterations = 0;
   double residual_norm = 0;      ///< ‖b - Ax‖, recomputed from the x that is returned.
   double relative_residual = 0;  ///< residual_norm / ‖b‖, or 0 where b = 0.
-  std::vector<double> history;  ///< If asked for: the recurrence's ‖r‖ at the start and after each iteration.
+  /// If asked for: the norm that the stopping rule saw at the start and after each iteration.
+  std::vector<double> history;
 };
 
 /// Copies in one direction between host memory and the device's.
@@ -51,16 +54,21 @@ struct SolveReport {
   Copies to_device;
   Copies from_device;
   std::vector<ColumnReport> columns;
+  std::string ordering;            ///< Of sor, icc and ilu: natural or multicolor.
+  double shift = 0;                ///< As in PreconditionerInfo.
+  std::vector<std::string> notes;  ///< For users: what was done that they did not ask for, and why.
 };
 
-/// The signs on the diagonal, rows that hold nothing else aside.
+/// The signs of the diagonal's real parts, rows that hold nothing else aside.
 enum class DiagonalSign { positive, negative, mixed };
 
 struct MatrixInfo {
   std::int64_t rows = 0;
   std::int64_t columns = 0;
   std::int64_t entries = 0;  ///< After repeated entries are summed.
-  bool symmetric = false;    ///< To rounding, with the fixed rows eliminated.
+  ScalarType scalar_type = ScalarType::float64;
+  bool symmetric = false;  ///< A = Aᵀ to rounding, with the fixed rows eliminated.
+  bool hermitian = false;  ///< A = Aᴴ likewise. The same as `symmetric` for a real matrix.
   DiagonalSign diagonal_sign = DiagonalSign::mixed;
   std::int64_t zero_diagonals = 0;
   std::int64_t fixed_rows = 0;  ///< Rows that hold only their diagonal entry (Dirichlet rows).
@@ -81,6 +89,9 @@ struct PreconditionerInfo {
   std::vector<LevelInfo> levels;  ///< Multigrid only, finest first; so are the complexities.
   double operator_complexity = 0;
   double grid_complexity = 0;
+  std::string ordering;  ///< Of sor, icc and ilu: natural or multicolor.
+  double shift = 0;      ///< The share by which icc or ilu enlarged the diagonal, after a pivot failed.
+  std::vector<std::string> notes;  ///< Each solve with it repeats them.
 };
 
 struct SystemInfo {

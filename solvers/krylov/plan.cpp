@@ -70,7 +70,7 @@ PlanNames choose_plan(const Operator& matrix, const SolveOptions& options) {
 }
 
 Plan::Plan(const PlanNames& names, const SetupRequest& request)
-    : amg(request.options.amg), info{names.preconditioner} {
+    : amg(request.options.amg), block_size(request.options.block_size), info{names.preconditioner} {
   const Count before = request.queue.bytes();
   preconditioner = look_up(kPreconditioners, names.preconditioner, "preconditioner").make(request);
   info.bytes = request.queue.bytes() - before;

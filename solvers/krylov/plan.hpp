@@ -24,10 +24,13 @@ struct Plan {
 
   /// Whether a set-up with these options would give this plan again, on the same null space.
   [[nodiscard]] bool serves(const SolveOptions& options) const {
-    return info.levels.empty() || options.amg == amg;
+    return info.levels.empty() || (options.block_size == block_size && options.amg.sweeps == amg.sweeps &&
+                                   options.amg.full_precision == amg.full_precision &&
+                                   options.amg.strength_threshold == amg.strength_threshold);
   }
 
   AmgOptions amg;
+  std::optional<int> block_size;
   PreconditionerInfo info;
   std::unique_ptr<Preconditioner> preconditioner;
   std::unique_ptr<Method> method;

@@ -131,7 +131,7 @@ TEST_P(Amg, FindsBlocksAndGainsFromRigidBodyModes) {
   EXPECT_LT(rigid.iterations, 0.7 * plain.iterations);
 
   SolveOptions wrong = kAmg;
-  wrong.amg.block_size = 2;
+  wrong.block_size = 2;
   EXPECT_THAT(refusal(Fault::invalid_input, [&] { device().create_system(input)->prepare(wrong); }),
               HasSubstr("disagrees with the coordinates"));
   input.coordinates = input.coordinates.subspan(24);

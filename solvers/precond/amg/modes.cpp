@@ -139,7 +139,7 @@ void relax_mode(Queue& queue, const Grid& grid, double weight) {
 int choose_block_size(const SetupRequest& request) {
   const Index n = request.matrix.rows();
   const Count nodes = request.hints.nodes();
-  const std::optional<int> given = request.options.amg.block_size;
+  const std::optional<int> given = request.options.block_size;
   if (!given)
     return nodes > 0 ? static_cast<int>(n / nodes) : detect_block_size(request.queue, request.matrix);
   if (*given < 1 || *given > kMaxBlockSize || n % *given != 0) {
