@@ -26,6 +26,7 @@ const v1::OptionInfo& about(const Field& field) {
 }
 
 std::string range_in_words(const v1::OptionInfo& info) {
+  if (info.has_above()) return fmt::format("above {} and below {}", info.above(), info.below());
   if (info.has_at_most()) return fmt::format("from {} to {}", info.at_least(), info.at_most());
   if (info.has_below()) return fmt::format("from {} to below {}", info.at_least(), info.below());
   return fmt::format("from {} up", info.at_least());
@@ -72,7 +73,7 @@ Number in_range(const Field& field, Number number) {
   const v1::OptionInfo& info = about(field);
   const auto value = static_cast<double>(number);
   if (!std::isfinite(value) || value < info.at_least() || (info.has_at_most() && value > info.at_most()) ||
-      (info.has_below() && value >= info.below())) {
+      (info.has_below() && value >= info.below()) || (info.has_above() && value <= info.above())) {
     refuse(field, fmt::to_string(number));
   }
   return number;

@@ -71,6 +71,9 @@ void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
   add(*whole.mutable_timing_ms(), part.timing_ms());
   add(*whole.mutable_transfers()->mutable_to_device(), part.transfers().to_device());
   add(*whole.mutable_transfers()->mutable_from_device(), part.transfers().from_device());
+  for (const std::string& note : part.notes()) {
+    if (std::count(whole.notes().begin(), whole.notes().end(), note) == 0) whole.add_notes(note);
+  }
   for (v1::ColumnReport& column : *part.mutable_columns()) *whole.add_columns() = std::move(column);
   summarise_columns(whole);
 }

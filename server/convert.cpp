@@ -19,6 +19,17 @@ To translate(std::string_view what, From value, std::initializer_list<std::pair<
   throw Error(ErrorCode::invalid_input, fmt::format("unknown {} {}", what, static_cast<int>(value)));
 }
 
+// The two enums have the same numbers.
+static_assert(static_cast<int>(solvers::ScalarType::float64) == v1::SCALAR_TYPE_FLOAT64 &&
+              static_cast<int>(solvers::ScalarType::float32) == v1::SCALAR_TYPE_FLOAT32 &&
+              static_cast<int>(solvers::ScalarType::complex128) == v1::SCALAR_TYPE_COMPLEX128 &&
+              static_cast<int>(solvers::ScalarType::complex64) == v1::SCALAR_TYPE_COMPLEX64);
+
+solvers::ScalarType checked(v1::ScalarType type) {
+  if (v1::ScalarType_IsValid(type)) return static_cast<solvers::ScalarType>(type);
+  throw Error(ErrorCode::invalid_input, fmt::format("unknown scalar type {}", static_cast<int>(type)));
+}
+
 v1::StopReason to_wire(solvers::StopReason reason) {
   using enum solvers::StopReason;
   return translate<v1::StopReason>("stop reason", reason,
@@ -54,7 +65,9 @@ void to_wire(const solvers::MatrixInfo& matrix, v1::MatrixInfo& message) {
   message.set_rows(matrix.rows);
   message.set_columns(matrix.columns);
   message.set_entries(matrix.entries);
+  message.set_scalar_type(server::to_wire(matrix.scalar_type));
   message.set_symmetric(matrix.symmetric);
+  message.set_hermitian(matrix.hermitian);
   message.set_diagonal_sign(translate<v1::DiagonalSign>("diagonal sign", matrix.diagonal_sign,
                                                         {{positive, v1::DIAGONAL_SIGN_POSITIVE},
                                                          {negative, v1::DIAGONAL_SIGN_NEGATIVE},
@@ -70,6 +83,9 @@ void to_wire(const solvers::PreconditionerInfo& preconditioner, v1::Precondition
   message.set_bytes(preconditioner.bytes);
   message.set_operator_complexity(preconditioner.operator_complexity);
   message.set_grid_complexity(preconditioner.grid_complexity);
+  message.set_ordering(preconditioner.ordering);
+  message.set_shift(preconditioner.shift);
+  for (const std::string& note : preconditioner.notes) message.add_notes(note);
   for (const solvers::LevelInfo& level : preconditioner.levels) {
     v1::LevelInfo& entry = *message.add_levels();
     entry.set_rows(level.rows);
@@ -81,8 +97,13 @@ void to_wire(const solvers::PreconditionerInfo& preconditioner, v1::Precondition
 
 }  // namespace
 
+v1::ScalarType to_wire(solvers::ScalarType type) {
+  return static_cast<v1::ScalarType>(type);
+}
+
 solvers::SolveOptions to_solver(const v1::Options& options) {
   using solvers::NullspaceChoice;
+  using solvers::Ordering;
   solvers::SolveOptions result;
   result.method = choice_name(options.method());
   result.preconditioner = choice_name(options.pc());
@@ -90,12 +111,22 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
   if (options.has_atol()) result.atol = options.atol();
   if (options.has_max_iterations()) result.max_iterations = options.max_iterations();
   if (options.relative_to() == v1::RELATIVE_TO_INITIAL) result.relative_to = solvers::RelativeTo::initial;
+  if (options.norm() == v1::NORM_PRECONDITIONED) result.norm = solvers::Norm::preconditioned;
+  if (options.has_restart()) result.restart = static_cast<int>(options.restart());
   result.nullspace = translate<NullspaceChoice>("nullspace", options.nullspace(),
                                                 {{v1::NULLSPACE_AUTO, NullspaceChoice::automatic},
                                                  {v1::NULLSPACE_NONE, NullspaceChoice::none},
                                                  {v1::NULLSPACE_CONSTANT, NullspaceChoice::constant}});
   if (options.has_expected_solves()) result.expected_solves = options.expected_solves();
   if (options.has_block_size()) result.block_size = static_cast<int>(options.block_size());
+  result.ordering = translate<Ordering>("ordering", options.ordering(),
+                                        {{v1::ORDERING_AUTO, Ordering::automatic},
+                                         {v1::ORDERING_NATURAL, Ordering::natural},
+                                         {v1::ORDERING_MULTICOLOR, Ordering::multicolor}});
+  if (options.has_sor_omega()) result.sor.omega = options.sor_omega();
+  if (options.has_sor_sweeps()) result.sor.sweeps = static_cast<int>(options.sor_sweeps());
+  result.sor.symmetric = options.sor_direction() == v1::SOR_DIRECTION_SYMMETRIC;
+  if (options.has_chebyshev_degree()) result.chebyshev_degree = static_cast<int>(options.chebyshev_degree());
   if (options.has_amg_threshold()) result.amg.strength_threshold = options.amg_threshold();
   if (options.has_amg_sweeps()) result.amg.sweeps = static_cast<int>(options.amg_sweeps());
   result.amg.full_precision = options.amg_precision() == v1::AMG_PRECISION_FULL;
@@ -106,15 +137,13 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
 solvers::MatrixShape to_solver(const v1::Shape& shape) {
   using solvers::IndexType;
   using solvers::Layout;
-  using solvers::ScalarType;
   return {.layout = translate<Layout>(
               "layout", shape.layout(),
               {{v1::LAYOUT_CSR, Layout::csr}, {v1::LAYOUT_CSC, Layout::csc}, {v1::LAYOUT_COO, Layout::coo}}),
           .index_type = translate<IndexType>(
               "index type", shape.index_type(),
               {{v1::INDEX_TYPE_INT32, IndexType::int32}, {v1::INDEX_TYPE_INT64, IndexType::int64}}),
-          .scalar_type = translate<ScalarType>("scalar type", shape.scalar_type(),
-                                               {{v1::SCALAR_TYPE_FLOAT64, ScalarType::float64}}),
+          .scalar_type = checked(shape.scalar_type()),
           .rows = shape.rows(),
           .columns = shape.columns(),
           .entries = shape.entries()};
@@ -124,6 +153,9 @@ void to_wire(const solvers::SolveReport& report, v1::SolveReport& message) {
   message.set_method(report.method);
   message.set_preconditioner(report.preconditioner);
   message.set_warm(report.warm);
+  if (!report.ordering.empty()) message.set_ordering(report.ordering);
+  message.set_shift(report.shift);
+  for (const std::string& note : report.notes) message.add_notes(note);
   v1::Timing& timing = *message.mutable_timing_ms();
   timing.set_upload(report.upload_ms);
   timing.set_setup(report.setup_ms);

@@ -15,6 +15,8 @@ solvers::SolveOptions to_solver(const v1::Options& options);
 /// Throws an Error for an enum's value that is unknown.
 solvers::MatrixShape to_solver(const v1::Shape& shape);
 
+v1::ScalarType to_wire(solvers::ScalarType type);
+
 /// Fills in all that the solver knows. No column may have been cancelled.
 void to_wire(const solvers::SolveReport& report, v1::SolveReport& message);
 

@@ -70,9 +70,10 @@ void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Sol
                              .first_column = request.first_column()};
   const auto check_size = [&](std::string_view name, std::size_t size) {
     if (size == block_bytes(request)) return;
-    throw Error(ErrorCode::invalid_input,
-                fmt::format("{} has {} bytes, but {} x {} float64 numbers need {}", name, size,
-                            session_->rows, block.columns, block_bytes(request)));
+    throw Error(
+        ErrorCode::invalid_input,
+        fmt::format("{} has {} bytes, but {} x {} {} numbers need {}", name, size, session_->rows,
+                    block.columns, choice_name(to_wire(session_->scalar_type)), block_bytes(request)));
   };
   check_size("b", block.b.size());
   check_size("x", block.x.size());

@@ -24,7 +24,9 @@ class Job {
   /// `abandoned` says whether the client has cancelled or left. It is called from another thread.
   Job(Core& core, const std::string& session, v1::Path path, std::function<bool()> abandoned);
 
-  [[nodiscard]] std::size_t column_bytes() const { return session_->rows * sizeof(double); }
+  [[nodiscard]] std::size_t column_bytes() const {
+    return session_->rows * solvers::scalar_bytes(session_->scalar_type);
+  }
 
   /// The size of each of a request's vectors.
   [[nodiscard]] std::size_t block_bytes(const v1::SolveRequest& request) const;

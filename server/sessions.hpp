@@ -23,6 +23,7 @@ struct Session {
   std::string content_key;
   v1::Options defaults;
   std::int64_t rows = 0;
+  solvers::ScalarType scalar_type = solvers::ScalarType::float64;
   std::unique_ptr<solvers::System> system;  ///< Anything but info() needs a turn.
 
   TurnQueue turns;

@@ -25,7 +25,8 @@ std::size_t coordinate_bytes(const v1::UploadHeader& header) {
 }
 
 std::size_t vector_bytes(const solvers::MatrixShape& shape, std::string_view name, int vectors) {
-  return at_most(solvers::kMaxNullVectors, name, vectors) * shape.rows * sizeof(double);
+  return at_most(solvers::kMaxNullVectors, name, vectors) * shape.rows *
+         solvers::scalar_bytes(shape.scalar_type);
 }
 
 }  // namespace
@@ -91,6 +92,7 @@ SessionPointer Upload::finish(const std::function<bool()>& abandoned) {
   session->content_key = header_.content_key();
   session->defaults = header_.defaults();
   session->rows = shape_.rows;
+  session->scalar_type = shape_.scalar_type;
 
   const auto create = [&] { return core_.device.create_system(input); };
   const bool hopeless = std::cmp_greater(sizes_.row_indices + sizes_.column_indices + sizes_.values,

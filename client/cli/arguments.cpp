@@ -82,11 +82,6 @@ void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSp
 
 void add_solver_options(CLI::App& command, Arguments& arguments) {
   for (const OptionSpec& spec : option_specs()) add_declared_option(command, arguments, spec);
-  // The choices of these two all mean what the daemon always does, so they are checked and not sent.
-  command.add_option("--norm", "The residual that the tolerances apply to: b - Ax")
-      ->check(CLI::IsMember({"true"}).description(""))
-      ->type_name("true")
-      ->group(kSolverGroup);
   command.add_option("--precision", "The precision of the matrix and vectors; auto is double")
       ->check(CLI::IsMember({"auto", "double"}).description(""))
       ->type_name("auto|double")

@@ -28,7 +28,7 @@ TEST_F(Usage, BadOptionsAreRefusedByName) {
                                                 {"--rtol", "nan"},
                                                 {"--max-iterations", "1.5"},
                                                 {"--method", "magic"},
-                                                {"--norm", "preconditioned"},
+                                                {"--norm", "natural"},
                                                 {"--precision", "single"},
                                                 {"--guess", "previous"},
                                                 {"--path", "unary"},

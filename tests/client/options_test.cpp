@@ -31,6 +31,13 @@ TEST(Options, AreRefusedByName) {
                                                              {"amg-threshold", "1"},
                                                              {"max-iterations", "2.5"},
                                                              {"max-iterations", "1e30"},
+                                                             {"restart", "0"},
+                                                             {"restart", "1001"},
+                                                             {"sor-omega", "0"},
+                                                             {"sor-omega", "2"},
+                                                             {"sor-sweeps", "101"},
+                                                             {"chebyshev-degree", "17"},
+                                                             {"norm", "natural"},
                                                              {"history", "maybe"}};
   for (const auto& option : bad) {
     EXPECT_THAT([&] { options({option}); }, fails_with(ErrorCode::invalid_input, option.first))
