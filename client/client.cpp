@@ -7,6 +7,7 @@
 
 #include "client/connection.hpp"
 #include "client/content_key.hpp"
+#include "client/conversion.hpp"
 #include "client/private_daemon.hpp"
 
 namespace warmsolve {
@@ -23,7 +24,7 @@ Address find_daemon(const ConnectSettings& settings) {
 }
 
 /// How many times `unit` goes into the length of an optional array.
-std::int64_t whole_multiple(std::string_view name, std::span<const double> array, std::int64_t unit,
+std::int64_t whole_multiple(std::string_view name, Numbers array, std::int64_t unit,
                             std::string_view unit_name) {
   if (array.empty()) return 0;
   if (unit > 0 && std::ssize(array) % unit == 0) return std::ssize(array) / unit;
@@ -36,6 +37,7 @@ v1::UploadHeader header_of(const SystemView& system) {
   v1::Shape& shape = *header.mutable_shape();
   shape.set_layout(system.layout);
   shape.set_index_type(system.index_type);
+  shape.set_scalar_type(system.values.type());
   shape.set_rows(system.rows);
   shape.set_columns(system.columns);
   shape.set_entries(std::ssize(system.values));
@@ -47,6 +49,29 @@ v1::UploadHeader header_of(const SystemView& system) {
       static_cast<int>(whole_multiple("nullspace", system.nullspace, system.rows, "rows")));
   return header;
 }
+
+/// A system whose optional vectors have its matrix's type. header_of() has checked their sizes.
+class UniformSystem {
+ public:
+  explicit UniformSystem(const SystemView& system) : view_(system) {
+    match(view_.near_nullspace, near_nullspace_, "near_nullspace");
+    match(view_.nullspace, nullspace_, "nullspace");
+  }
+
+  [[nodiscard]] const SystemView& view() const { return view_; }
+
+ private:
+  void match(Numbers& vectors, OwnedNumbers& copy, std::string_view name) const {
+    if (vectors.empty() || vectors.type() == view_.values.type()) return;
+    copy = OwnedNumbers::zeros(view_.values.type(), vectors.size());
+    convert(vectors, copy.view, view_.rows, name);
+    vectors = copy.view;
+  }
+
+  SystemView view_;
+  OwnedNumbers near_nullspace_;
+  OwnedNumbers nullspace_;
+};
 
 }  // namespace
 
@@ -74,12 +99,13 @@ Session Client::upload(const SystemView& system, const UploadSettings& settings)
   header.set_name(settings.name);
   header.set_replace(settings.replace);
   *header.mutable_defaults() = settings.defaults;
-  return {connection_, connection_->rpc.upload(header, system, settings.control)};
+  return {connection_, connection_->rpc.upload(header, UniformSystem(system).view(), settings.control)};
 }
 
 Session Client::find_or_upload(const SystemView& system, const Control& control) const {
   v1::UploadHeader header = header_of(system);
-  header.set_content_key(detail::content_key(system));
+  const UniformSystem uniform(system);
+  header.set_content_key(detail::content_key(uniform.view()));
   v1::DescribeRequest request;
   request.set_content_key(header.content_key());
   try {
@@ -87,7 +113,7 @@ Session Client::find_or_upload(const SystemView& system, const Control& control)
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
-  return {connection_, connection_->rpc.upload(header, system, control)};
+  return {connection_, connection_->rpc.upload(header, uniform.view(), control)};
 }
 
 Session Client::open(const std::string& session) const {
@@ -97,17 +123,23 @@ Session Client::open(const std::string& session) const {
   return {connection_, connection_->rpc.describe(request)};
 }
 
-Vector Client::allocate(std::size_t count) const {
-  if (count > std::numeric_limits<std::ptrdiff_t>::max() / sizeof(double)) {
+template <Scalar T>
+Vector<T> Client::allocate(std::size_t count) const {
+  if (count > std::numeric_limits<std::ptrdiff_t>::max() / sizeof(T)) {
     throw Error(ErrorCode::out_of_resources, fmt::format("cannot allocate {} numbers", count));
   }
   if (count == 0 || !has_shared_memory()) {
-    const auto numbers = std::make_shared<std::vector<double>>(count);
+    const auto numbers = std::make_shared<std::vector<T>>(count);
     return {numbers, *numbers};
   }
-  const auto region = connection_->local->allocate(count * sizeof(double));
-  return {region, {reinterpret_cast<double*>(region->mapping.bytes().data()), count}};
+  const auto region = connection_->local->allocate(count * sizeof(T));
+  return {region, {reinterpret_cast<T*>(region->mapping.bytes().data()), count}};
 }
+
+template Vector<double> Client::allocate(std::size_t) const;
+template Vector<float> Client::allocate(std::size_t) const;
+template Vector<std::complex<double>> Client::allocate(std::size_t) const;
+template Vector<std::complex<float>> Client::allocate(std::size_t) const;
 
 std::vector<v1::SessionInfo> Client::sessions() const {
   const v1::ListReply reply = connection_->rpc.list();

@@ -51,7 +51,8 @@ class Client {
 
   /// `count` zeros: in shared memory where there is any, so that this client's solves need not copy them or
   /// any part of them, and otherwise in ordinary memory.
-  [[nodiscard]] Vector allocate(std::size_t count) const;
+  template <Scalar T = double>
+  [[nodiscard]] Vector<T> allocate(std::size_t count) const;
 
   [[nodiscard]] std::vector<v1::SessionInfo> sessions() const;
   [[nodiscard]] v1::StatusReply status() const;

@@ -15,12 +15,13 @@ XXH128_hash_t hash(std::span<const Element> array) {
 }  // namespace
 
 std::string content_key(const SystemView& system) {
-  const std::array<std::int64_t, 5> shape{system.layout, system.index_type, system.rows, system.columns,
-                                          system.axes};
+  const std::array<std::int64_t, 6> shape{system.layout, system.index_type, system.values.type(),
+                                          system.rows,   system.columns,    system.axes};
   // Hashing the hashes keeps the arrays' boundaries in the key.
-  const std::array parts{hash<std::int64_t>(shape), hash(system.row_indices), hash(system.column_indices),
-                         hash(system.values),       hash(system.coordinates), hash(system.near_nullspace),
-                         hash(system.nullspace)};
+  const std::array parts{hash<std::int64_t>(shape),     hash(system.row_indices),
+                         hash(system.column_indices),   hash(system.values.bytes()),
+                         hash(system.coordinates),      hash(system.near_nullspace.bytes()),
+                         hash(system.nullspace.bytes())};
   const XXH128_hash_t key = hash<XXH128_hash_t>(parts);
   return {reinterpret_cast<const char*>(&key), sizeof(key)};
 }

@@ -6,7 +6,7 @@
 
 namespace warmsolve::detail {
 
-/// A 128-bit hash of the shape and of every array.
+/// A 128-bit hash of the shape, the types and of every array.
 std::string content_key(const SystemView& system);
 
 }  // namespace warmsolve::detail

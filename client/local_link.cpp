@@ -34,6 +34,13 @@ bool await_reply(const FrameSocket& socket, const Control& control) {
   return socket.wait(kCancelGrace);
 }
 
+void cancel_and_await_reply(FrameSocket& socket) {
+  socket.hang_up();
+  v1::LocalReply reply;
+  while (socket.wait(kCancelGrace) && socket.receive(reply, kLongestReply) && reply.has_residuals()) {
+  }
+}
+
 v1::Range make_range(const Region& region, std::size_t offset, std::size_t bytes) {
   v1::Range range;
   range.set_region(region.id);
@@ -95,15 +102,27 @@ void LocalLink::give_back(Lane lane) {
   }
 }
 
-v1::LocalReply LocalLink::exchange(Lane& lane, const v1::LocalRequest& request, const Control& control,
+v1::LocalReply LocalLink::exchange(Lane& lane, const v1::LocalRequest& request, const SolvePlan* plan,
                                    Descriptor* passed) {
+  static const Control kUncontrolled;
+  const Control& control = plan != nullptr ? plan->control() : kUncontrolled;
   lane.reusable = false;
   v1::LocalReply reply;
   bool answered = lane.socket.send(request);
   if (answered) {
     const std::stop_callback on_stop(control.stop, [&] { lane.socket.hang_up(); });
     if (lane.spin) lane.socket.spin(kSpinTime);
-    answered = await_reply(lane.socket, control) && lane.socket.receive(reply, kLongestReply, passed);
+    const auto receive = [&] {
+      return await_reply(lane.socket, control) && lane.socket.receive(reply, kLongestReply, passed);
+    };
+    for (answered = receive(); answered && plan != nullptr && reply.has_residuals(); answered = receive()) {
+      try {
+        plan->notify(reply.residuals());
+      } catch (...) {
+        cancel_and_await_reply(lane.socket);
+        throw;
+      }
+    }
   }
   throw_if_cut_short(control);
   if (!answered) throw lost_connection();
@@ -116,7 +135,7 @@ std::unique_ptr<Region> LocalLink::make_region(Lane& lane, std::size_t size) {
   v1::LocalRequest request;
   request.set_allocate(size);
   Descriptor file;
-  const std::uint64_t id = exchange(lane, request, {}, &file).region();
+  const std::uint64_t id = exchange(lane, request, nullptr, &file).region();
   try {
     return std::make_unique<Region>(id, file, size);
   } catch (const Error&) {
@@ -163,7 +182,7 @@ std::optional<v1::Range> LocalLink::locate(std::span<const std::byte> bytes) {
   return make_range(*region, offset, bytes.size());
 }
 
-v1::SolveReport LocalLink::solve_part(Lane& lane, Part& part, const Control& control) {
+v1::SolveReport LocalLink::solve_part(Lane& lane, Part& part, const SolvePlan& plan) {
   const std::size_t size = part.b.size();
   const auto b = locate(part.b);
   const auto x = locate(part.x);
@@ -192,14 +211,14 @@ v1::SolveReport LocalLink::solve_part(Lane& lane, Part& part, const Control& con
   *solve.mutable_x() = x ? *x : make_range(*lane.staging, 0, size);
   if (!part.guess.empty()) *solve.mutable_guess() = guess ? *guess : stage(part.guess, size);
   solve.set_more(!part.last);
-  v1::LocalReply reply = exchange(lane, request, control);
+  v1::LocalReply reply = exchange(lane, request, &plan);
   if (!x) std::ranges::copy(lane.staging->mapping.bytes().first(size), part.x.begin());
   return std::move(*reply.mutable_report());
 }
 
 v1::SolveReport LocalLink::solve(const SolvePlan& plan) {
   Loan loan(*this);
-  return plan.run([&](Part& part) { return solve_part(loan.lane(), part, plan.control()); });
+  return plan.run([&](Part& part) { return solve_part(loan.lane(), part, plan); });
 }
 
 }  // namespace warmsolve::detail

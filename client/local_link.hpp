@@ -49,12 +49,12 @@ class LocalLink : public std::enable_shared_from_this<LocalLink> {
 
   Lane take_lane();
   void give_back(Lane lane);
-  static v1::LocalReply exchange(Lane& lane, const v1::LocalRequest& request, const Control& control = {},
+  static v1::LocalReply exchange(Lane& lane, const v1::LocalRequest& request, const SolvePlan* plan = nullptr,
                                  Descriptor* passed = nullptr);
   static std::unique_ptr<Region> make_region(Lane& lane, std::size_t size);
   void release(std::uint64_t region) noexcept;
   std::optional<v1::Range> locate(std::span<const std::byte> bytes);
-  v1::SolveReport solve_part(Lane& lane, Part& part, const Control& control);
+  v1::SolveReport solve_part(Lane& lane, Part& part, const SolvePlan& plan);
 
   std::mutex trunk_mutex_;
   FrameSocket trunk_;  ///< Only ever asked for branches, so it is never busy for long.

@@ -101,10 +101,10 @@ v1::SessionInfo Rpc::upload(const v1::UploadHeader& header, const SystemView& sy
   };
   std::array arrays{Array{system.row_indices, &Request::mutable_row_indices},
                     Array{system.column_indices, &Request::mutable_column_indices},
-                    Array{std::as_bytes(system.values), &Request::mutable_values},
+                    Array{system.values.bytes(), &Request::mutable_values},
                     Array{std::as_bytes(system.coordinates), &Request::mutable_coordinates},
-                    Array{std::as_bytes(system.near_nullspace), &Request::mutable_near_nullspace},
-                    Array{std::as_bytes(system.nullspace), &Request::mutable_nullspace}};
+                    Array{system.near_nullspace.bytes(), &Request::mutable_near_nullspace},
+                    Array{system.nullspace.bytes(), &Request::mutable_nullspace}};
   std::int64_t total = 0;
   for (const Array& array : arrays) total += std::ssize(array.rest);
 
@@ -144,6 +144,7 @@ v1::SolveReport Rpc::solve(const SolvePlan& plan) const {
     v1::SolveReport report;
     for (v1::SolveReply reply; !part.x.empty(); put_chunk(reply.x(), part.x)) {
       if (!stream->Read(&reply)) call.fail(stream->Finish());
+      if (reply.has_residuals()) plan.notify(reply.residuals());
       if (reply.has_report()) report.Swap(reply.mutable_report());
     }
     return report;
@@ -152,13 +153,13 @@ v1::SolveReport Rpc::solve(const SolvePlan& plan) const {
   return whole;
 }
 
-void Rpc::row_sums(const std::string& session, std::span<double> sums, const Control& control) const {
+void Rpc::row_sums(const std::string& session, std::span<std::byte> sums, const Control& control) const {
   Call call(*channel_, control);
   v1::RowSumsRequest request;
   request.set_session(session);
   const auto stream = channel_->stub->RowSums(call.context(), request);
   v1::RowSumsReply reply;
-  for (auto rest = std::as_writable_bytes(sums); !rest.empty(); put_chunk(reply.sums(), rest)) {
+  for (auto rest = sums; !rest.empty(); put_chunk(reply.sums(), rest)) {
     if (!stream->Read(&reply)) call.fail(stream->Finish());
   }
   call.check(stream->Finish());

@@ -25,7 +25,7 @@ class Rpc {
   [[nodiscard]] v1::ListReply list() const;
   void drop(const std::string& session) const;
   [[nodiscard]] v1::SolveReport solve(const SolvePlan& plan) const;
-  void row_sums(const std::string& session, std::span<double> sums, const Control& control) const;
+  void row_sums(const std::string& session, std::span<std::byte> sums, const Control& control) const;
   [[nodiscard]] v1::StatusReply status() const;
   void stop() const;
 

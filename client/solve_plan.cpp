@@ -10,7 +10,7 @@
 namespace warmsolve::detail {
 namespace {
 
-constexpr std::int64_t kPartNumbers = (std::int64_t{64} << 20) / sizeof(double);
+constexpr std::int64_t kPartBytes = std::int64_t{64} << 20;
 constexpr std::int64_t kPartColumns = 1024;  // Bounds a report.
 
 void check_beside_b(std::string_view name, std::size_t size, std::size_t size_of_b) {
@@ -19,10 +19,13 @@ void check_beside_b(std::string_view name, std::size_t size, std::size_t size_of
               fmt::format("{} has {} numbers, but b has {}", name, size, size_of_b));
 }
 
-void check_same_or_apart(std::span<const double> x, std::string_view name, std::span<const double> input) {
+void check_same_or_apart(Numbers x, std::string_view name, Numbers input) {
   const std::less<> before;
-  if (x.data() != input.data() && before(x.data(), input.data() + input.size()) &&
-      before(input.data(), x.data() + x.size())) {
+  const auto written = x.bytes();
+  const auto read = input.bytes();
+  const bool same = written.data() == read.data() && x.type() == input.type();
+  if (!same && before(written.data(), read.data() + read.size()) &&
+      before(read.data(), written.data() + written.size())) {
     throw Error(ErrorCode::invalid_input, fmt::format("x overlaps {} without being the same array", name));
   }
 }
@@ -36,40 +39,49 @@ void throw_if_cut_short(const Control& control) {
   }
 }
 
-SolvePlan::SolvePlan(const Session& session, std::span<const double> b, std::span<double> x,
-                     const SolveSettings& settings)
-    : session_(session), b_(b), x_(x), settings_(settings) {
-  if (b.empty() || session.rows() == 0 || b.size() % session.rows() != 0) {
+void check_vectors(std::int64_t rows, Numbers b, Numbers x, Numbers guess) {
+  if (b.empty() || rows == 0 || b.size() % rows != 0) {
     throw Error(
         ErrorCode::invalid_input,
         fmt::format("b has {} numbers, but each right-hand side needs {}, one for each row of the matrix",
-                    b.size(), session.rows()));
+                    b.size(), rows));
   }
   check_beside_b("x", x.size(), b.size());
   check_same_or_apart(x, "b", b);
-  if (settings.guess.empty()) return;
-  check_beside_b("the guess", settings.guess.size(), b.size());
-  check_same_or_apart(x, "the guess", settings.guess);
+  if (guess.empty()) return;
+  check_beside_b("the guess", guess.size(), b.size());
+  check_same_or_apart(x, "the guess", guess);
+}
+
+void SolvePlan::notify(const v1::Residuals& residuals) const {
+  throw_if_cut_short(control());
+  if (!settings_.monitor) return;
+  settings_.monitor({.column = residuals.column(),
+                     .first_iteration = residuals.first_iteration(),
+                     .norms = std::span(residuals.norms().data(), residuals.norms_size())});
 }
 
 v1::SolveReport SolvePlan::run(const std::function<v1::SolveReport(Part&)>& solve) const {
-  const std::int64_t rows = session_.rows();
-  const std::int64_t columns = std::ssize(b_) / rows;
-  const std::int64_t step = std::clamp<std::int64_t>(kPartNumbers / rows, 1, kPartColumns);
+  const std::int64_t columns = std::ssize(b_) / session_.rows();
+  const std::int64_t column_bytes = std::ssize(b_.bytes()) / columns;
+  const std::int64_t step = std::clamp<std::int64_t>(kPartBytes / column_bytes, 1, kPartColumns);
   v1::SolveReport report;
   for (std::int64_t first = 0; first < columns; first += step) {
     throw_if_cut_short(control());
     const std::int64_t count = std::min(step, columns - first);
-    const auto slice = [&](auto all) { return all.empty() ? all : all.subspan(first * rows, count * rows); };
-    Part part{.b = std::as_bytes(slice(b_)),
-              .guess = std::as_bytes(slice(settings_.guess)),
-              .x = std::as_writable_bytes(slice(x_)),
+    const auto slice = [&](auto all) {
+      return all.empty() ? all : all.subspan(first * column_bytes, count * column_bytes);
+    };
+    Part part{.b = slice(b_.bytes()),
+              .guess = slice(settings_.guess.bytes()),
+              .x = slice(x_.bytes()),
               .last = first + count == columns};
     part.request.set_session(session_.id());
     *part.request.mutable_options() = settings_.options;
     part.request.set_columns(count);
     part.request.set_first_column(first);
     part.request.set_with_guess(!part.guess.empty());
+    part.request.set_monitor(settings_.monitor != nullptr);
     append_part(report, solve(part));
     if (control().progress) control().progress(first + count, columns);
   }

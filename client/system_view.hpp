@@ -6,6 +6,7 @@
 #include <span>
 #include <type_traits>
 
+#include "client/numbers.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve {
@@ -18,21 +19,22 @@ struct SystemView {
   std::int64_t columns = 0;
   std::span<const std::byte> row_indices;     ///< CSR: rows + 1 offsets; otherwise one row per entry.
   std::span<const std::byte> column_indices;  ///< CSC: columns + 1 offsets; otherwise one column per entry.
-  std::span<const double> values;
+  Numbers values;                             ///< Their type is the session's.
 
   /// Optional positions of the mesh nodes, one axis after another.
   std::span<const double> coordinates;
   int axes = 0;
   /// Optional vectors, one after another, that the matrix maps to nearly zero. They guide multigrid.
-  std::span<const double> near_nullspace;
+  /// These and the next are converted to the type of `values`.
+  Numbers near_nullspace;
   /// Optional vectors, one after another, that span the null space.
-  std::span<const double> nullspace;
+  Numbers nullspace;
 };
 
 /// Views contiguous arrays of 32- or 64-bit indices, and their values, as a matrix.
 template <std::ranges::contiguous_range Indices>
 SystemView view_matrix(v1::Layout layout, std::int64_t rows, std::int64_t columns, const Indices& row_indices,
-                       const Indices& column_indices, std::span<const double> values) {
+                       const Indices& column_indices, Numbers values) {
   using Index = std::ranges::range_value_t<Indices>;
   static_assert(std::is_integral_v<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8));
   return {.layout = layout,

@@ -5,10 +5,13 @@
 #include <span>
 #include <utility>
 
+#include "client/numbers.hpp"
+
 namespace warmsolve {
 
 /// Numbers from Client::allocate(). A contiguous range, so it converts to std::span. It may outlive its
 /// client.
+template <Scalar T = double>
 class Vector {
  public:
   Vector() = default;
@@ -20,21 +23,21 @@ class Vector {
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] double* data() { return data_.get(); }
-  [[nodiscard]] const double* data() const { return data_.get(); }
-  [[nodiscard]] double* begin() { return data(); }
-  [[nodiscard]] const double* begin() const { return data(); }
-  [[nodiscard]] double* end() { return data() + size_; }
-  [[nodiscard]] const double* end() const { return data() + size_; }
-  double& operator[](std::size_t i) { return data()[i]; }
-  const double& operator[](std::size_t i) const { return data()[i]; }
+  [[nodiscard]] T* data() { return data_.get(); }
+  [[nodiscard]] const T* data() const { return data_.get(); }
+  [[nodiscard]] T* begin() { return data(); }
+  [[nodiscard]] const T* begin() const { return data(); }
+  [[nodiscard]] T* end() { return data() + size_; }
+  [[nodiscard]] const T* end() const { return data() + size_; }
+  T& operator[](std::size_t i) { return data()[i]; }
+  const T& operator[](std::size_t i) const { return data()[i]; }
 
  private:
   friend class Client;
-  Vector(const std::shared_ptr<void>& owner, std::span<double> numbers)
+  Vector(const std::shared_ptr<void>& owner, std::span<T> numbers)
       : data_(owner, numbers.data()), size_(numbers.size()) {}
 
-  std::shared_ptr<double> data_;
+  std::shared_ptr<T> data_;
   std::size_t size_ = 0;
 };
 

@@ -11,8 +11,8 @@
 
 namespace warmsolve {
 
-/// One end of a connection that carries the frames of local.proto. One thread sends and receives; any may
-/// call the const members.
+/// One end of a connection that carries the frames of local.proto. One thread at a time sends and receives;
+/// any may call the const members.
 class FrameSocket {
  public:
   using Clock = std::chrono::steady_clock;

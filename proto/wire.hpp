@@ -18,6 +18,14 @@ inline std::span<const std::byte> bytes_of(const std::string& field) {
   return std::as_bytes(std::span(field));
 }
 
+constexpr bool is_complex(v1::ScalarType type) {
+  return type == v1::SCALAR_TYPE_COMPLEX128 || type == v1::SCALAR_TYPE_COMPLEX64;
+}
+
+constexpr bool is_single(v1::ScalarType type) {
+  return type == v1::SCALAR_TYPE_FLOAT32 || type == v1::SCALAR_TYPE_COMPLEX64;
+}
+
 /// Moves the first chunk of `rest` into a message's field.
 void take_chunk(std::span<const std::byte>& rest, std::string& field);
 

@@ -167,8 +167,14 @@ class Service final : public v1::Solver::Service {
     append(request);
     for (v1::SolveRequest more; !(b.complete() && guess.complete()) && stream.Read(&more);) append(more);
 
+    const auto send_residuals = [&](v1::Residuals&& residuals) {
+      v1::SolveReply interim;
+      *interim.mutable_residuals() = std::move(residuals);
+      return stream.Write(interim);
+    };
     v1::SolveReply reply;
-    job.solve(request, {.b = b.bytes(), .guess = guess.bytes(), .x = b.bytes()}, *reply.mutable_report());
+    job.solve(request, {.b = b.bytes(), .guess = guess.bytes(), .x = b.bytes()}, *reply.mutable_report(),
+              send_residuals);
     for (solvers::Bytes rest = b.bytes(); !rest.empty(); reply.clear_report()) {
       take_chunk(rest, *reply.mutable_x());
       check_written(stream.Write(reply));

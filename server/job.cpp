@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "proto/options.hpp"
+#include "proto/wire.hpp"
 #include "server/convert.hpp"
 
 namespace warmsolve::server {
@@ -42,6 +43,10 @@ std::size_t Job::block_bytes(const v1::SolveRequest& request) const {
   return column_bytes() * columns_of(request);
 }
 
+std::size_t Job::alignment() const {
+  return is_single(to_wire(session_->scalar_type)) ? sizeof(float) : sizeof(double);
+}
+
 void Job::throw_stopped() const {
   if (core_.lifecycle.aborting()) core_.lifecycle.check_serving();
   throw Error(ErrorCode::cancelled, "cancelled");
@@ -57,11 +62,12 @@ solvers::SolveReport Job::run(const solvers::Block& block, const solvers::SolveO
   return block.columns == 1 ? core_.sessions.with_room(solve) : solve();
 }
 
-void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report) {
+void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report,
+                const ResidualSink& sink) {
   validate(request.options());
   v1::Options merged = session_->defaults;
   merged.MergeFrom(request.options());
-  const solvers::SolveOptions options = to_solver(merged);
+  solvers::SolveOptions options = to_solver(merged);
 
   const solvers::Block block{.columns = columns_of(request),
                              .b = vectors.b,
@@ -79,6 +85,21 @@ void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Sol
   check_size("x", block.x.size());
   if (request.with_guess() || !block.guess.empty()) check_size("guess", block.guess.size());
 
+  if (!request.monitor()) return solve_in_turn(block, options, report);
+
+  if (!sink)
+    throw Error(ErrorCode::invalid_input, "monitor needs SolveStream, since Solve has only one reply");
+  // The feed outlives the turn, so a slow reader holds up no other request.
+  ResidualFeed feed(core_.host_memory, sink);
+  options.monitor = [&](std::int64_t column, std::int64_t first_iteration, std::span<const double> norms) {
+    feed.post(column, first_iteration, norms);
+  };
+  solve_in_turn(block, options, report);
+  feed.flush();
+}
+
+void Job::solve_in_turn(const solvers::Block& block, const solvers::SolveOptions& options,
+                        v1::SolveReport& report) {
   const auto arrival = Clock::now();
   const TurnQueue::Turn turn(session_->turns, watch_.token());
   if (!turn.granted() || watch_.token().stop_requested()) throw_stopped();

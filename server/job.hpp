@@ -6,6 +6,7 @@
 #include <string>
 
 #include "server/core.hpp"
+#include "server/residual_feed.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::server {
@@ -28,13 +29,20 @@ class Job {
     return session_->rows * solvers::scalar_bytes(session_->scalar_type);
   }
 
+  /// The size of a number's real part.
+  [[nodiscard]] std::size_t alignment() const;
+
   /// The size of each of a request's vectors.
   [[nodiscard]] std::size_t block_bytes(const v1::SolveRequest& request) const;
 
-  void solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report);
+  /// If the request asks for residuals, `sink` gets them on another thread, and only until this returns.
+  void solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report,
+             const ResidualSink& sink = {});
   void row_sums(std::span<std::byte> sums);
 
  private:
+  void solve_in_turn(const solvers::Block& block, const solvers::SolveOptions& options,
+                     v1::SolveReport& report);
   solvers::SolveReport run(const solvers::Block& block, const solvers::SolveOptions& options);
   [[noreturn]] void throw_stopped() const;
 

@@ -98,15 +98,22 @@ class LocalServer::Connection {
   }
 
   void solve(const v1::LocalSolve& message, v1::SolveReport& report) {
-    const RegionBytes b = regions_->resolve(message.b(), "b");
-    const RegionBytes x = regions_->resolve(message.x(), "x");
-    const RegionBytes guess =
-        message.has_guess() ? regions_->resolve(message.guess(), "guess") : RegionBytes{};
     if (!job_) {
       job_.emplace(core_, message.request().session(), v1::PATH_SHARED_MEMORY,
                    [this] { return socket_.peer_has_hung_up(); });
     }
-    job_->solve(message.request(), {.b = b.bytes, .guess = guess.bytes, .x = x.bytes}, report);
+    const std::size_t alignment = job_->alignment();
+    const RegionBytes b = regions_->resolve(message.b(), "b", alignment);
+    const RegionBytes x = regions_->resolve(message.x(), "x", alignment);
+    const RegionBytes guess =
+        message.has_guess() ? regions_->resolve(message.guess(), "guess", alignment) : RegionBytes{};
+    const auto send_residuals = [this](v1::Residuals&& residuals) {
+      v1::LocalReply interim;
+      *interim.mutable_residuals() = std::move(residuals);
+      return socket_.send(interim);
+    };
+    job_->solve(message.request(), {.b = b.bytes, .guess = guess.bytes, .x = x.bytes}, report,
+                send_residuals);
   }
 
   Descriptor branch() {

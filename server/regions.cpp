@@ -98,7 +98,7 @@ void RegionTable::release(std::uint64_t id) {
   if (regions_.erase(id) == 0) throw no_such_region(id);
 }
 
-RegionBytes RegionTable::resolve(const v1::Range& range, std::string_view name) const {
+RegionBytes RegionTable::resolve(const v1::Range& range, std::string_view name, std::size_t alignment) const {
   const std::lock_guard lock(mutex_);
   const auto entry = regions_.find(range.region());
   if (entry == regions_.end()) throw no_such_region(range.region());
@@ -108,9 +108,9 @@ RegionBytes RegionTable::resolve(const v1::Range& range, std::string_view name) 
                 fmt::format("{}, {} bytes at offset {}, runs past the end of region {}, which has {}", name,
                             range.bytes(), range.offset(), range.region(), whole.size()));
   }
-  if (range.offset() % sizeof(double) != 0) {
+  if (range.offset() % alignment != 0) {
     throw Error(ErrorCode::invalid_input, fmt::format("the offset of {}, {}, is not a multiple of {}", name,
-                                                      range.offset(), sizeof(double)));
+                                                      range.offset(), alignment));
   }
   return {entry->second, whole.subspan(range.offset(), range.bytes())};
 }

@@ -55,7 +55,8 @@ class RegionTable {
   void release(std::uint64_t id);
 
   /// `name` is the vector's, for messages.
-  [[nodiscard]] RegionBytes resolve(const v1::Range& range, std::string_view name) const;
+  [[nodiscard]] RegionBytes resolve(const v1::Range& range, std::string_view name,
+                                    std::size_t alignment) const;
 
  private:
   mutable std::mutex mutex_;  ///< Guards what follows.

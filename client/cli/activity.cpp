@@ -50,8 +50,10 @@ Deadline deadline_after(std::optional<double> seconds) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(*seconds));
 }
 
-Activity::Activity(std::string label)
-    : label_(std::move(label)), watcher_([this](const std::stop_token& finished) { watch(finished); }) {}
+Activity::Activity(std::string label, bool shown)
+    : label_(std::move(label)),
+      shown_(shown),
+      watcher_([this](const std::stop_token& finished) { watch(finished); }) {}
 
 Activity::~Activity() {
   on_interrupt(SIG_DFL);
@@ -80,7 +82,7 @@ double Activity::elapsed_ms() const {
 }
 
 void Activity::watch(const std::stop_token& finished) {
-  const bool terminal = isatty(STDERR_FILENO) != 0;
+  const bool terminal = shown_ && isatty(STDERR_FILENO) != 0;
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any sleeper;

@@ -25,7 +25,8 @@ Deadline deadline_after(std::optional<double> seconds);
 /// second Ctrl-C ends the process.
 class Activity {
  public:
-  explicit Activity(std::string label);
+  /// A stage that prints lines of its own is not `shown`.
+  explicit Activity(std::string label, bool shown = true);
   Activity(const Activity&) = delete;
   Activity& operator=(const Activity&) = delete;
   ~Activity();
@@ -41,6 +42,7 @@ class Activity {
   void draw() const;
 
   std::string label_;
+  bool shown_;
   Clock::time_point start_ = Clock::now();
   std::atomic<double> fraction_ = 0;
   std::stop_source cancel_;

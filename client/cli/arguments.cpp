@@ -80,12 +80,22 @@ void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSp
       ->group(kSolverGroup);
 }
 
+void add_precision(CLI::App& command, Arguments& arguments) {
+  const auto set = [&arguments](const std::string& text) {
+    arguments.precision = Precision::automatic;
+    if (text == "double") arguments.precision = Precision::full;
+    if (text == "single") arguments.precision = Precision::single;
+  };
+  command
+      .add_option_function<std::string>(
+          "--precision", set, "The matrix's precision; auto is its file's own, and double for text [auto]")
+      ->check(CLI::IsMember({"auto", "double", "single"}).description(""))
+      ->type_name("auto|double|single");
+}
+
 void add_solver_options(CLI::App& command, Arguments& arguments) {
   for (const OptionSpec& spec : option_specs()) add_declared_option(command, arguments, spec);
-  command.add_option("--precision", "The precision of the matrix and vectors; auto is double")
-      ->check(CLI::IsMember({"auto", "double"}).description(""))
-      ->type_name("auto|double")
-      ->group(kSolverGroup);
+  add_precision(command, arguments);
 
   command
       .add_option("--coordinates", arguments.coordinates,
@@ -133,6 +143,8 @@ void add_solve(CLI::App& app, Arguments& arguments) {
       ->transform(without_leading_zeros)
       ->check(CLI::Range(1, kMostRepeats).description(""))
       ->type_name("N");
+  command.add_flag("--monitor", arguments.monitor,
+                   "Print the residual's norm at each iteration, as the solve runs");
   add_timeout(command, arguments);
   add_solver_options(command, arguments);
 }
@@ -147,6 +159,13 @@ void add_upload(CLI::App& app, Arguments& arguments) {
   command.add_flag("--replace", arguments.replace, "Drop the session that has this name");
   add_timeout(command, arguments);
   add_solver_options(command, arguments);
+}
+
+void add_info(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      add_command(app, arguments, info, "info", "Show a matrix's analysis, preconditioners and memory");
+  command.add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")->required()->type_name("");
+  add_precision(command, arguments);
 }
 
 void add_generate(CLI::App& app, Arguments& arguments) {
@@ -174,10 +193,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
 
   add_solve(app, arguments);
   add_upload(app, arguments);
-  add_command(app, arguments, info, "info", "Show a matrix's analysis, preconditioners and memory")
-      .add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")
-      ->required()
-      ->type_name("");
+  add_info(app, arguments);
   add_command(app, arguments, sessions, "sessions", "List the resident systems");
   add_command(app, arguments, drop, "drop", "Free a resident system")
       .add_option("SESSION", arguments.system, "@NAME, or a session's id")

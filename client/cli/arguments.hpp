@@ -9,6 +9,8 @@
 
 namespace warmsolve::cli {
 
+enum class Precision { automatic, full, single };
+
 /// The command line, parsed. A path that is absent was not given.
 struct Arguments {
   Outcome (*command)(const Arguments&) = nullptr;
@@ -20,6 +22,7 @@ struct Arguments {
   std::optional<std::string> coordinates;
   std::optional<std::string> near_nullspace;
   std::optional<std::string> nullspace;
+  Precision precision = Precision::automatic;
   v1::Options options;
 
   std::optional<std::string> rhs;
@@ -27,6 +30,7 @@ struct Arguments {
   std::optional<std::string> output;
   v1::Path path = v1::PATH_AUTO;
   std::optional<int> repeat;
+  bool monitor = false;
 
   std::string name;
   bool replace = false;

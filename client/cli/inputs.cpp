@@ -8,10 +8,20 @@ namespace {
 
 constexpr std::int64_t kMostAxes = 3;
 
-SystemView view_of(const io::SparseMatrix& matrix) {
+SystemView view_of(const io::SparseMatrix& matrix, Numbers values) {
   constexpr std::array kLayouts{v1::LAYOUT_CSR, v1::LAYOUT_CSC, v1::LAYOUT_COO};
   return view_matrix(kLayouts.at(static_cast<std::size_t>(matrix.layout)), matrix.rows, matrix.columns,
-                     matrix.row_indices, matrix.column_indices, matrix.values);
+                     matrix.row_indices, matrix.column_indices, values);
+}
+
+template <class Array>
+OwnedNumbers take_numbers(Array& array, bool single) {
+  return std::visit([](auto typed) { return OwnedNumbers(std::move(typed)); },
+                    io::to_typed(std::move(array.values), std::exchange(array.imaginary, {}), single));
+}
+
+bool wants_single(Precision precision, bool by_default) {
+  return precision == Precision::automatic ? by_default : precision == Precision::single;
 }
 
 io::SystemFile read_square_system(const std::string& path) {
@@ -24,34 +34,45 @@ io::SystemFile read_square_system(const std::string& path) {
 }
 
 void check_coordinates(const VectorFile& coordinates, std::int64_t unknowns) {
-  const io::DenseBlock& block = coordinates.block;
-  if (block.columns > kMostAxes || unknowns % block.rows != 0) {
+  if (coordinates.complex()) throw io::Error(coordinates.path, "coordinates cannot be complex");
+  if (coordinates.columns > kMostAxes || unknowns % coordinates.rows != 0) {
     throw io::Error(coordinates.path,
                     "{} x {} coordinates do not fit {} unknowns: expected one row a node, with 1 to {} axes "
                     "and as many unknowns at each node",
-                    block.rows, block.columns, unknowns, kMostAxes);
+                    coordinates.rows, coordinates.columns, unknowns, kMostAxes);
   }
 }
 
 }  // namespace
 
-void VectorFile::fit(std::int64_t rows) {
-  if (block.rows == 1 && block.columns == rows) std::swap(block.rows, block.columns);
-  if (block.rows != rows) {
-    throw io::Error(path, "this is {} x {}, but the matrix has {} rows{}", block.rows, block.columns, rows,
-                    block.columns == rows ? "; each vector must be a column" : "");
+VectorFile::VectorFile(std::string name, io::DenseBlock block)
+    : path(std::move(name)), rows(block.rows), columns(block.columns), numbers(take_numbers(block, false)) {
+  if (numbers.view.empty()) throw io::Error(path, "the file holds no values");
+}
+
+void VectorFile::fit(std::int64_t length) {
+  if (rows == 1 && columns == length) std::swap(rows, columns);
+  if (rows != length) {
+    throw io::Error(path, "this is {} x {}, but the matrix has {} rows{}", rows, columns, length,
+                    columns == length ? "; each vector must be a column" : "");
   }
+}
+
+void VectorFile::convert_to(v1::ScalarType type, Underflow underflow) {
+  if (type == numbers.view.type()) return;
+  const OwnedNumbers converted = OwnedNumbers::zeros(type, numbers.view.size());
+  convert(numbers.view, converted.view, rows, path, underflow);
+  numbers = converted;
 }
 
 std::optional<VectorFile> read_vectors(const std::optional<std::string>& path) {
   if (!path) return std::nullopt;
   Activity reading("reading " + *path);
-  VectorFile file{*path, io::read_block(*path, reading.progress())};
-  if (file.block.values.empty()) throw io::Error(*path, "the file holds no values");
-  return file;
+  return VectorFile(*path, io::read_block(*path, reading.progress()));
 }
 
-SystemArgument::SystemArgument(const Arguments& arguments) : text_(arguments.system) {
+SystemArgument::SystemArgument(const Arguments& arguments)
+    : text_(arguments.system), precision_(arguments.precision) {
   if (arguments.nullspace && !std::filesystem::exists(*arguments.nullspace)) {
     throw io::Error("--nullspace", "{} is neither one of its keywords nor a file",
                     in_quotes(*arguments.nullspace));
@@ -67,10 +88,17 @@ SystemArgument::SystemArgument(const Arguments& arguments) : text_(arguments.sys
   coordinates_ = read_vectors(arguments.coordinates);
   near_nullspace_ = read_vectors(arguments.near_nullspace);
   nullspace_ = read_vectors(arguments.nullspace);
-  const std::int64_t rows = file_.emplace(read_square_system(text_)).matrix.rows;
-  if (coordinates_) check_coordinates(*coordinates_, rows);
-  if (near_nullspace_) near_nullspace_->fit(rows);
-  if (nullspace_) nullspace_->fit(rows);
+  io::SparseMatrix& matrix = file_.emplace(read_square_system(text_)).matrix;
+  const bool single = wants_single(precision_, matrix.single);
+  if (single && !matrix.single) io::check_fits_single(matrix, text_);
+  values_ = take_numbers(matrix, single);
+
+  if (coordinates_) check_coordinates(*coordinates_, matrix.rows);
+  for (std::optional<VectorFile>* vectors : {&near_nullspace_, &nullspace_}) {
+    if (!*vectors) continue;
+    (*vectors)->fit(matrix.rows);
+    (*vectors)->convert_to(values_.view.type());
+  }
 }
 
 std::optional<VectorFile> SystemArgument::take_rhs() {
@@ -81,13 +109,14 @@ std::optional<VectorFile> SystemArgument::take_rhs() {
 template <class Send>
 Session SystemArgument::send(Send send_view) const {
   if (!file_) throw io::Error(text_, "expected a file; write ./{} for a file of this name", text_);
-  SystemView view = view_of(file_->matrix);
+  SystemView view = view_of(file_->matrix, values_.view);
   if (coordinates_) {
-    view.coordinates = coordinates_->block.values;
-    view.axes = static_cast<int>(coordinates_->block.columns);
+    const Numbers positions = coordinates_->numbers.view;
+    view.coordinates = {reinterpret_cast<const double*>(positions.bytes().data()), positions.size()};
+    view.axes = static_cast<int>(coordinates_->columns);
   }
-  if (near_nullspace_) view.near_nullspace = near_nullspace_->block.values;
-  if (nullspace_) view.nullspace = nullspace_->block.values;
+  if (near_nullspace_) view.near_nullspace = near_nullspace_->numbers.view;
+  if (nullspace_) view.nullspace = nullspace_->numbers.view;
   try {
     return send_view(view);
   } catch (const Error& error) {
@@ -96,9 +125,17 @@ Session SystemArgument::send(Send send_view) const {
 }
 
 Session SystemArgument::open(const Client& client, const Control& control) && {
-  if (!is_file()) return client.open(text_);
+  if (!is_file()) {
+    Session named = client.open(text_);
+    if (const bool single = is_single(named.scalar_type()); wants_single(precision_, single) != single) {
+      throw io::Error("--precision", "{} is {}, and a session keeps its precision; upload the matrix again",
+                      text_, choice_name(named.scalar_type()));
+    }
+    return named;
+  }
   Session session = send([&](const SystemView& view) { return client.find_or_upload(view, control); });
   file_.reset();
+  values_ = {};
   return session;
 }
 

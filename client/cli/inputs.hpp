@@ -8,6 +8,7 @@
 #include "client/cli/activity.hpp"
 #include "client/cli/arguments.hpp"
 #include "client/client.hpp"
+#include "client/conversion.hpp"
 #include "client/io/read.hpp"
 
 namespace warmsolve::cli {
@@ -15,10 +16,19 @@ namespace warmsolve::cli {
 /// Vectors, and the file that they came from.
 struct VectorFile {
   std::string path;
-  io::DenseBlock block;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  OwnedNumbers numbers;  ///< float64 or complex128, until they are converted.
 
-  /// Throws unless each vector has `rows` values. A single row of that length becomes one vector.
-  void fit(std::int64_t rows);
+  VectorFile(std::string name, io::DenseBlock block);
+
+  [[nodiscard]] bool complex() const { return is_complex(numbers.view.type()); }
+
+  /// Throws for a value that the type cannot hold.
+  void convert_to(v1::ScalarType type, Underflow underflow = Underflow::refuse);
+
+  /// Throws unless each vector has this length. A single row of this length becomes one vector.
+  void fit(std::int64_t length);
 };
 
 std::optional<VectorFile> read_vectors(const std::optional<std::string>& path);
@@ -44,7 +54,9 @@ class SystemArgument {
   Session send(Send send_view) const;
 
   std::string text_;
-  std::optional<io::SystemFile> file_;
+  Precision precision_;
+  std::optional<io::SystemFile> file_;  ///< Its matrix's numbers have moved to `values_`.
+  OwnedNumbers values_;
   std::optional<VectorFile> coordinates_;
   std::optional<VectorFile> near_nullspace_;
   std::optional<VectorFile> nullspace_;

@@ -61,6 +61,7 @@ Json describe(const Solved& solved) {
     if (!history.empty()) object["columns"][column]["history"] = history;
   }
   object["rows"] = solved.rows;
+  object["scalar_type"] = choice_name(solved.scalar_type);
   if (solved.error_norm) object["error_norm"] = *solved.error_norm;
   if (solved.repeats) {
     object["repeat"] = solved.repeats->count;

@@ -29,6 +29,7 @@ struct Solved {
   v1::SolveReport report;  ///< With repeats: the last solve's, with median times.
   std::string system;
   std::int64_t rows = 0;
+  v1::ScalarType scalar_type = v1::SCALAR_TYPE_FLOAT64;  ///< The matrix's.
   std::optional<double> error_norm;
   std::optional<Repeats> repeats;
   std::optional<std::string> output;

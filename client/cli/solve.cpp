@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <filesystem>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "client/cli/commands.hpp"
 #include "client/cli/inputs.hpp"
+#include "client/cli/monitor.hpp"
 #include "client/io/write.hpp"
 
 namespace warmsolve::cli {
@@ -25,23 +24,29 @@ class Stopwatch {
   Clock::time_point last_ = Clock::now();
 };
 
-/// Keeps a solve's vectors. Setting up shared memory pays only if they are used again and again.
-class VectorStore {
+/// Makes a solve's vectors. Setting up shared memory pays only if they are used again and again.
+class VectorMaker {
  public:
-  VectorStore(const Client& client, bool shared) : client_(client), shared_(shared) {}
+  VectorMaker(const Client& client, v1::ScalarType type, bool shared)
+      : client_(client), type_(type), shared_(shared) {}
 
-  std::span<double> keep(std::vector<double> values) {
-    if (!shared_) return plain_.emplace_back(std::move(values));
-    Vector& vector = allocated_.emplace_back(client_.allocate(values.size()));
-    std::ranges::copy(values, vector.begin());
-    return vector;
+  [[nodiscard]] OwnedNumbers zeros(std::size_t count) const {
+    if (!shared_) return OwnedNumbers::zeros(type_, count);
+    return with_scalar(type_, [&]<class T>(T /*zero*/) { return OwnedNumbers(client_.allocate<T>(count)); });
+  }
+
+  [[nodiscard]] OwnedNumbers from(VectorFile file, Underflow underflow) const {
+    file.convert_to(type_, underflow);
+    if (!shared_) return file.numbers;
+    OwnedNumbers copy = zeros(file.numbers.view.size());
+    std::ranges::copy(file.numbers.view.bytes(), copy.view.bytes().begin());
+    return copy;
   }
 
  private:
   const Client& client_;
+  v1::ScalarType type_;
   bool shared_;
-  std::deque<std::vector<double>> plain_;
-  std::deque<Vector> allocated_;
 };
 
 void check_output(const std::string& output, const std::string& system) {
@@ -55,9 +60,9 @@ void fit_vectors(std::optional<VectorFile>& rhs, std::optional<VectorFile>& gues
   if (rhs) rhs->fit(rows);
   if (!guess) return;
   guess->fit(rows);
-  if (const std::int64_t columns = rhs ? rhs->block.columns : 1; guess->block.columns != columns) {
-    throw io::Error(guess->path, "the guess has {} columns, but the right-hand side has {}",
-                    guess->block.columns, columns);
+  if (const std::int64_t columns = rhs ? rhs->columns : 1; guess->columns != columns) {
+    throw io::Error(guess->path, "the guess has {} columns, but the right-hand side has {}", guess->columns,
+                    columns);
   }
 }
 
@@ -79,9 +84,10 @@ v1::Timing medians(const std::vector<v1::Timing>& timings) {
 }
 
 /// Makes the solves that follow the one in `solved`.
-void repeat(const Session& session, std::span<const double> b, std::span<double> x, SolveSettings settings,
-            int count, Solved& solved) {
+void repeat(const Session& session, Numbers b, MutableNumbers x, SolveSettings settings, int count,
+            Solved& solved) {
   const auto progress = std::exchange(settings.control.progress, nullptr);
+  settings.monitor = nullptr;
   std::vector<v1::Timing> timings{solved.report.timing_ms()};
   while (std::ssize(timings) < count) {
     progress(std::ssize(timings), count);
@@ -93,10 +99,12 @@ void repeat(const Session& session, std::span<const double> b, std::span<double>
   *solved.report.mutable_timing_ms() = medians(timings);
 }
 
-double distance_from_ones(std::span<const double> x) {
-  double squares = 0;
-  for (const double value : x) squares += (value - 1) * (value - 1);
-  return std::sqrt(squares);
+double distance_from_ones(Numbers x) {
+  return x.visit([](auto values) {
+    double squares = 0;
+    for (const std::complex<double> value : values) squares += std::norm(value - 1.0);
+    return std::sqrt(squares);
+  });
 }
 
 }  // namespace
@@ -123,33 +131,42 @@ Outcome solve(const Arguments& arguments) {
   }();
   solved.command_ms.find = watch.lap();
   solved.rows = session.rows();
+  solved.scalar_type = session.scalar_type();
   fit_vectors(rhs, guess, session.rows());
 
-  VectorStore store(client, arguments.repeat && arguments.path != v1::PATH_STREAM);
-  std::span<double> x;
+  const bool complex =
+      is_complex(session.scalar_type()) || (rhs && rhs->complex()) || (guess && guess->complex());
+  const VectorMaker make(client, scalar_type_of(complex, is_single(session.scalar_type())),
+                         arguments.repeat && arguments.path != v1::PATH_STREAM);
+  const std::int64_t columns = rhs ? rhs->columns : 1;
+  const bool by_ones = !rhs;
+  const OwnedNumbers x = make.zeros(columns * session.rows());
   {
-    Activity solving("solving " + arguments.system);
+    Activity solving("solving " + arguments.system, /*shown=*/!arguments.monitor);
     SolveSettings settings{
         .options = arguments.options, .path = arguments.path, .control = solving.control(deadline)};
     if (from_file && !settings.options.has_expected_solves()) {
       settings.options.set_expected_solves(arguments.repeat.value_or(1));
     }
-    if (guess) settings.guess = store.keep(std::move(guess->block.values));
-    const auto b = store.keep(rhs ? std::move(rhs->block.values) : session.row_sums(settings.control));
-    x = store.keep(std::vector<double>(b.size()));
+    if (arguments.monitor) settings.monitor = ResidualPrinter(arguments.json ? stderr : stdout, columns);
+    const OwnedNumbers start = guess ? make.from(std::move(*guess), Underflow::allow) : OwnedNumbers();
+    settings.guess = start.view;
+    const OwnedNumbers b = rhs ? make.from(std::move(*rhs), Underflow::refuse) : make.zeros(session.rows());
+    if (by_ones) session.row_sums(b.view, settings.control);
 
-    solved.report = session.solve(b, x, settings);
+    solved.report = session.solve(b.view, x.view, settings);
     // A solve that is charged the upload and the set-up is charged the call that did them too.
     if (v1::Timing& timing = *solved.report.mutable_timing_ms(); from_file && timing.upload() > 0) {
       timing.set_total(timing.total() + std::exchange(solved.command_ms.find, 0));
     }
-    if (arguments.repeat) repeat(session, b, x, settings, *arguments.repeat, solved);
+    if (arguments.repeat) repeat(session, b.view, x.view, settings, *arguments.repeat, solved);
   }
-  if (!rhs) solved.error_norm = distance_from_ones(x);
+  if (by_ones) solved.error_norm = distance_from_ones(x.view);
 
   if (arguments.output) {
     Activity writing("writing " + *arguments.output);
-    io::write_block(*arguments.output, x, std::ssize(x) / session.rows(), writing.progress());
+    Numbers(x.view).visit(
+        [&](auto values) { io::write_block(*arguments.output, values, columns, writing.progress()); });
     solved.command_ms.write = writing.elapsed_ms();
   }
   return solved;

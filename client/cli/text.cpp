@@ -23,6 +23,20 @@ std::string describe(const v1::Copies& copies) {
   return fmt::format("{}, {}", counted(copies.count(), "copy", "copies"), byte_size(copies.bytes()));
 }
 
+/// Such as "icc (natural order, shift 0.25)".
+std::string preconditioner_name(const std::string& name, const std::string& ordering, double shift) {
+  std::vector<std::string> details;
+  if (!ordering.empty()) details.push_back(ordering + " order");
+  if (shift != 0) details.push_back(fmt::format("shift {:.3g}", shift));
+  return details.empty() ? name : fmt::format("{} ({})", name, fmt::join(details, ", "));
+}
+
+std::string symmetry(const v1::MatrixInfo& matrix) {
+  if (!is_complex(matrix.scalar_type())) return matrix.symmetric() ? "yes" : "no";
+  if (matrix.hermitian()) return matrix.symmetric() ? "symmetric and Hermitian" : "Hermitian";
+  return matrix.symmetric() ? "complex symmetric, not Hermitian" : "no";
+}
+
 std::string histories(const v1::SolveReport& report) {
   std::string text;
   for (int column = 0; column < report.columns_size(); ++column) {
@@ -101,10 +115,13 @@ std::string describe(const Solved& solved) {
   const v1::SolveReport& report = solved.report;
   const CommandTiming& own = solved.command_ms;
   Table facts("<<");
-  facts.add({"system", fmt::format("{}, {}", solved.system, counted(solved.rows, "row", "rows"))});
+  facts.add({"system", fmt::format("{}, {}, {}", solved.system, counted(solved.rows, "row", "rows"),
+                                   choice_name(solved.scalar_type))});
   facts.add(
-      {"solver", fmt::format("{}, preconditioner {}, on {}, {}", report.method(), report.preconditioner(),
+      {"solver", fmt::format("{}, preconditioner {}, on {}, {}", report.method(),
+                             preconditioner_name(report.preconditioner(), report.ordering(), report.shift()),
                              report.device(), report.warm() ? "warm" : "cold")});
+  for (const std::string& note : report.notes()) facts.add({"note", note});
   if (solved.error_norm)
     facts.add({"error", fmt::format("|x - 1| = {:.2e}, as b is A times ones", *solved.error_norm)});
   if (solved.output) facts.add({"solution", *solved.output});
@@ -119,9 +136,14 @@ std::string describe(const Solved& solved) {
 }
 
 std::string describe(const v1::PreconditionerInfo& preconditioner) {
-  const std::string title = fmt::format("\nPreconditioner {}: {}", printable(preconditioner.name()),
-                                        byte_size(preconditioner.bytes()));
-  if (preconditioner.levels().empty()) return title + "\n";
+  const std::string title =
+      fmt::format("\nPreconditioner {}: {}",
+                  printable(preconditioner_name(preconditioner.name(), preconditioner.ordering(),
+                                                preconditioner.shift())),
+                  byte_size(preconditioner.bytes()));
+  Table notes("<<");
+  for (const std::string& note : preconditioner.notes()) notes.add({"note", note});
+  if (preconditioner.levels().empty()) return title + "\n" + notes.text();
   Table table(">>>>><");
   table.add({"level", "rows", "entries", "per row", "block", "precision"});
   for (int number = 0; const v1::LevelInfo& level : preconditioner.levels()) {
@@ -130,8 +152,9 @@ std::string describe(const v1::PreconditionerInfo& preconditioner) {
     table.add({std::to_string(number++), grouped(level.rows()), grouped(level.entries()),
                fmt::format("{:.1f}", per_row), std::to_string(level.block_size()), level.precision()});
   }
-  return fmt::format("{}, operator complexity {:.2f}, grid complexity {:.2f}\n{}", title,
-                     preconditioner.operator_complexity(), preconditioner.grid_complexity(), table.text());
+  return fmt::format("{}, operator complexity {:.2f}, grid complexity {:.2f}\n{}{}", title,
+                     preconditioner.operator_complexity(), preconditioner.grid_complexity(), table.text(),
+                     notes.text());
 }
 
 std::string describe(const v1::SessionInfo& session) {
@@ -141,7 +164,7 @@ std::string describe(const v1::SessionInfo& session) {
                                  choice_name(matrix.scalar_type()))});
   facts.add({"entries", fmt::format("{}, with {} in the longest row", grouped(matrix.entries()),
                                     grouped(matrix.longest_row()))});
-  facts.add({"symmetric", matrix.symmetric() ? "yes" : "no"});
+  facts.add({"symmetric", symmetry(matrix)});
   facts.add({"diagonal", fmt::format("{}, {}", choice_name(matrix.diagonal_sign()),
                                      counted(matrix.zero_diagonals(), "zero", "zeros"))});
   facts.add({"fixed rows", grouped(matrix.fixed_rows())});

@@ -17,6 +17,4 @@ class Error : public std::runtime_error {
                                        fmt::format(cause, std::forward<Arguments>(arguments)...))) {}
 };
 
-inline constexpr std::string_view kNoComplex = "complex numbers are not supported yet";
-
 }  // namespace warmsolve::io

@@ -70,12 +70,30 @@ std::int64_t read_index(MarketText& text, std::string_view what, std::int64_t co
   return index - 1;
 }
 
+/// What mirroring an entry across the diagonal multiplies its parts by.
+double real_sign(const MarketHeader& header) {
+  return header.symmetry == Symmetry::skew ? -1 : 1;
+}
+double imaginary_sign(const MarketHeader& header) {
+  return header.symmetry == Symmetry::symmetric ? 1 : -1;
+}
+
+/// Returns the real part, and appends any imaginary one.
+double read_value(MarketText& text, const MarketHeader& header, std::vector<double>& imaginary) {
+  if (header.pattern) return 1;
+  const double real = text.finite_number("a value");
+  if (header.complex) imaginary.push_back(text.finite_number("an imaginary part"));
+  return real;
+}
+
 void read_entry(MarketText& text, const MarketHeader& header, const Tally& before, Piece& piece) {
   const std::int64_t row = read_index(text, "a row index", header.rows);
   const std::int64_t column = header.vector ? 0 : read_index(text, "a column index", header.columns);
-  const double value = header.pattern ? 1 : text.finite_number();
+  std::vector<double>& imaginary = piece.entries.imaginary;
+  const double value = read_value(text, header, imaginary);
   piece.entries.add(row, column, value);
-  if (header.symmetry == Symmetry::skew && row == column && value != 0) {
+  if (header.symmetry == Symmetry::skew && row == column &&
+      (value != 0 || (header.complex && imaginary.back() != 0))) {
     throw Error(text.place(), "a skew-symmetric matrix has only zeros on its diagonal");
   }
   if (header.symmetry == Symmetry::general || row == column) return;
@@ -85,13 +103,19 @@ void read_entry(MarketText& text, const MarketHeader& header, const Tally& befor
                 "the banner claims a symmetry, but entries lie on both sides of the diagonal; keep one "
                 "triangle, or write \"general\" in the banner if the file holds the whole matrix");
   }
-  piece.entries.add(column, row, header.symmetry == Symmetry::skew ? -value : value);
+  piece.entries.add(column, row, real_sign(header) * value);
+  if (header.complex) imaginary.push_back(imaginary_sign(header) * imaginary.back());
+}
+
+/// What a line of data holds, in words.
+std::string line_form(const MarketHeader& header) {
+  if (header.dense) return header.complex ? "one value's two parts" : "one value";
+  const char* value = header.complex ? " and a value's two parts" : " and a value";
+  return fmt::format("{}{}", header.vector ? "an index" : "two indices", header.pattern ? "" : value);
 }
 
 Piece parse(std::string_view chunk, std::string_view name, const MarketHeader& header, const Tally& before) {
-  const std::string form = header.dense ? "one value"
-                                        : fmt::format("{}{}", header.vector ? "an index" : "two indices",
-                                                      header.pattern ? "" : " and a value");
+  const std::string form = line_form(header);
   MarketText text(chunk, name, before.lines + 1);
   Piece piece;
   piece.entries.reserve(chunk.size() / kShortLineBytes);
@@ -101,7 +125,7 @@ Piece parse(std::string_view chunk, std::string_view name, const MarketHeader& h
                   header.entries);
     }
     if (header.dense) {
-      piece.entries.values.push_back(text.finite_number());
+      piece.entries.values.push_back(read_value(text, header, piece.entries.imaginary));
     } else {
       read_entry(text, header, before, piece);
     }
@@ -146,20 +170,20 @@ void append(std::vector<T>& all, const std::vector<T>& more, const MarketHeader&
   all.insert(all.end(), more.begin(), more.end());
 }
 
-/// The array format holds a lower triangle column by column.
-DenseBlock unpack_array(std::vector<double> values, const MarketHeader& header) {
-  if (header.symmetry == Symmetry::general) return {header.rows, header.columns, std::move(values)};
+/// The array format holds a lower triangle column by column. `sign` makes the upper one of it.
+std::vector<double> unpack_array(std::vector<double> values, double sign, const MarketHeader& header) {
+  if (header.symmetry == Symmetry::general) return values;
   const std::int64_t n = header.rows;
   const bool skew = header.symmetry == Symmetry::skew;
-  DenseBlock block{n, n, std::vector<double>(n * n)};
+  std::vector<double> square(n * n);
   auto value = values.begin();
   for (std::int64_t column = 0; column < n; ++column) {
     for (std::int64_t row = skew ? column + 1 : column; row < n; ++row, ++value) {
-      block.values[row * n + column] = skew ? -*value : *value;
-      block.values[column * n + row] = *value;
+      square[row * n + column] = sign * *value;
+      square[column * n + row] = *value;
     }
   }
-  return block;
+  return square;
 }
 
 }  // namespace
@@ -193,14 +217,19 @@ Array read_market(Source& source) {
     append(matrix.row_indices, piece.entries.row_indices, header);
     append(matrix.column_indices, piece.entries.column_indices, header);
     append(matrix.values, piece.entries.values, header);
+    append(matrix.imaginary, piece.entries.imaginary, header);
   }
   if (tally.entries < header.entries) {
     throw Error(fmt::format("{}:{}", name, tally.lines),
                 "the file ends after {} of the {} entries that its header declares", tally.entries,
                 header.entries);
   }
-  if (header.dense) return unpack_array(std::move(matrix.values), header);
-  return matrix;
+  if (!header.dense) return matrix;
+  DenseBlock block{header.rows, header.columns,
+                   unpack_array(std::move(matrix.values), real_sign(header), header)};
+  if (header.complex)
+    block.imaginary = unpack_array(std::move(matrix.imaginary), imaginary_sign(header), header);
+  return block;
 }
 
 }  // namespace warmsolve::io

@@ -18,14 +18,17 @@ std::string lower_case(std::string_view text) {
 
 /// No word is valid in two places, so one that is left out (often the field) takes its usual value.
 void apply_banner_word(const std::string& word, const std::string& place, MarketHeader& header) {
-  if (word == "complex") throw Error(place, "{}", kNoComplex);
   if (word == "vector") {
     header.vector = true;
   } else if (word == "array") {
     header.dense = true;
   } else if (word == "pattern") {
     header.pattern = true;
-  } else if (word == "symmetric" || word == "hermitian") {
+  } else if (word == "complex") {
+    header.complex = true;
+  } else if (word == "hermitian") {
+    header.symmetry = Symmetry::hermitian;
+  } else if (word == "symmetric") {
     header.symmetry = Symmetry::symmetric;
   } else if (word == "skew-symmetric") {
     header.symmetry = Symmetry::skew;
@@ -72,6 +75,7 @@ MarketHeader read_banner(MarketText& text) {
   std::istringstream words(banner.substr(mark + kMark.size()));
   for (std::string word; words >> word;) apply_banner_word(word, place, header);
   if (header.dense && header.pattern) throw Error(place, "an array cannot be a pattern");
+  if (header.complex && header.pattern) throw Error(place, "a pattern cannot be complex");
   return header;
 }
 

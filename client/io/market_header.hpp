@@ -6,13 +6,14 @@
 
 namespace warmsolve::io {
 
-enum class Symmetry { general, symmetric, skew };
+enum class Symmetry { general, symmetric, hermitian, skew };
 
 /// The banner and the size line of a Matrix Market file.
 struct MarketHeader {
   bool vector = false;   ///< One dimension, where a matrix has two.
   bool dense = false;    ///< The array format: values without indices.
   bool pattern = false;  ///< Indices without values; each entry is 1.
+  bool complex = false;  ///< Each value is a real and an imaginary part.
   Symmetry symmetry = Symmetry::general;
   std::int64_t rows = 0;
   std::int64_t columns = 1;

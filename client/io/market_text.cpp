@@ -101,10 +101,10 @@ std::int64_t MarketText::whole_number(std::string_view what) {
   return static_cast<std::int64_t>(real);
 }
 
-double MarketText::finite_number() {
+double MarketText::finite_number(std::string_view what) {
   skip_blanks();
   const char* start = at_;
-  const double value = number("a value");
+  const double value = number(what);
   if (!std::isfinite(value)) throw Error(place(), "the value {} is not finite", excerpt({start, at_}));
   return value;
 }

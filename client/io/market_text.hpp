@@ -25,7 +25,7 @@ class MarketText {
   std::int64_t whole_number(std::string_view what);
 
   /// Takes Fortran's 1.0D+00 too. Refuses NaN and infinities.
-  double finite_number();
+  double finite_number(std::string_view what);
 
   /// Moves to the next line. `form` says what this one should have held, should it hold more.
   void end_line(std::string_view form);

@@ -96,29 +96,35 @@ struct Half {
   }
 };
 
-template <class T, class Stored>
+/// Each value is `kParts` of Stored: one, or a real and an imaginary part.
+template <class T, class Stored, int kParts = 1>
 NpyArray<T> read_as(Source& source, const Header& header) {
-  NpyArray<T> array{header.shape, header.fortran_order, {}};
+  NpyArray<T> array{.shape = header.shape,
+                    .fortran_order = header.fortran_order,
+                    .single = !std::is_integral_v<Stored> && sizeof(Stored) <= sizeof(float)};
   std::vector<Stored> stored;
   while (std::ssize(array.values) < header.count) {
-    stored.resize(std::min<std::int64_t>(kValuesAtOnce, header.count - std::ssize(array.values)));
+    const auto count = std::min<std::size_t>(kValuesAtOnce, header.count - array.values.size());
+    stored.resize(kParts * count);
     const std::span bytes(reinterpret_cast<char*>(stored.data()), stored.size() * sizeof(Stored));
     if (const std::size_t got = source.read(bytes); got < bytes.size()) {
       throw Error(source.name(), "the file ends after {} of the {} values that its header declares",
-                  array.values.size() + got / sizeof(Stored), header.count);
+                  array.values.size() + got / (kParts * sizeof(Stored)), header.count);
     }
     for (std::size_t at = 0; header.swapped && at < bytes.size(); at += sizeof(Stored)) {
       std::ranges::reverse(bytes.subspan(at, sizeof(Stored)));
     }
-    reserve_toward(array.values, stored.size(), header.count);
-    for (const Stored value : stored) {
+    reserve_toward(array.values, count, header.count);
+    if constexpr (kParts == 2) reserve_toward(array.imaginary, count, header.count);
+    for (std::size_t k = 0; k < stored.size(); k += kParts) {
       if constexpr (std::is_integral_v<T>) {
-        if (!std::in_range<T>(value)) {
+        if (!std::in_range<T>(stored[k])) {
           throw Error(source.name(), "element {} is {}, past the limit of {} for sizes and indices",
-                      array.values.size(), value, kMaxIndex);
+                      array.values.size(), stored[k], kMaxIndex);
         }
       }
-      array.values.push_back(static_cast<T>(value));
+      array.values.push_back(static_cast<T>(stored[k]));
+      if constexpr (kParts == 2) array.imaginary.push_back(static_cast<T>(stored[k + 1]));
     }
   }
   if (!source.peek(1).empty()) {
@@ -144,15 +150,18 @@ NpyArray<T> read_numbers(Source& source) {
     if (type == "f4") return read_as<T, float>(source, header);
     if (type == "f8") return read_as<T, double>(source, header);
     if (type == fmt::format("f{}", sizeof(long double))) return read_as<T, long double>(source, header);
-    if (type.starts_with('c')) throw Error(source.name(), "{}", kNoComplex);
+    if (type == "c8") return read_as<T, float, 2>(source, header);
+    if (type == "c16") return read_as<T, double, 2>(source, header);
+    if (type == fmt::format("c{}", 2 * sizeof(long double)))
+      return read_as<T, long double, 2>(source, header);
   }
   throw Error(source.name(), "expected {}, found the NumPy type {:?}",
-              std::is_integral_v<T> ? "integers" : "real numbers", type);
+              std::is_integral_v<T> ? "integers" : "numbers", type);
 }
 
 }  // namespace
 
-NpyArray<double> read_npy_reals(Source& source) {
+NpyArray<double> read_npy_numbers(Source& source) {
   return read_numbers<double>(source);
 }
 
@@ -169,24 +178,26 @@ std::string read_npy_ascii(Source& source) {
 }
 
 DenseBlock read_npy_block(Source& source) {
-  NpyArray<double> array = read_npy_reals(source);
+  NpyArray<double> array = read_npy_numbers(source);
   if (array.shape.size() > 2) {
     throw Error(source.name(), "expected one or two dimensions, found the shape ({})",
                 fmt::join(array.shape, ", "));
   }
   array.shape.resize(2, 1);
-  DenseBlock block{array.shape[0], array.shape[1], {}};
-  if (array.stride(0) == 1 || array.values.empty()) {
-    block.values = std::move(array.values);
-    return block;
-  }
-  block.values.resize(array.values.size());
-  for (std::int64_t row = 0; row < block.rows; ++row) {
-    for (std::int64_t column = 0; column < block.columns; ++column) {
-      block.values[column * block.rows + row] = array.values[row * block.columns + column];
+  const std::int64_t rows = array.shape[0];
+  const std::int64_t columns = array.shape[1];
+  const auto by_columns = [&](std::vector<double> parts) {
+    if (array.stride(0) == 1 || parts.empty()) return parts;
+    std::vector<double> turned(parts.size());
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (std::int64_t column = 0; column < columns; ++column) {
+        turned[column * rows + row] = parts[row * columns + column];
+      }
     }
-  }
-  return block;
+    return turned;
+  };
+  return {rows, columns, by_columns(std::move(array.values)), by_columns(std::move(array.imaginary)),
+          array.single};
 }
 
 std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape) {

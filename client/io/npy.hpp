@@ -12,12 +12,15 @@ namespace warmsolve::io {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-/// A NumPy array with its values converted to T, in the order of the file.
+/// A NumPy array with its values converted to T, in the order of the file. The last three members are as in
+/// a DenseBlock.
 template <class T>
 struct NpyArray {
   std::vector<std::int64_t> shape;
   bool fortran_order = false;
   std::vector<T> values;
+  std::vector<T> imaginary;
+  bool single = false;
 
   /// How far apart neighbours along an axis lie in `values`.
   [[nodiscard]] std::int64_t stride(std::size_t axis) const {
@@ -30,7 +33,7 @@ struct NpyArray {
 };
 
 // Each of these reads the source's current member as a .npy file.
-NpyArray<double> read_npy_reals(Source& source);
+NpyArray<double> read_npy_numbers(Source& source);
 NpyArray<Index> read_npy_indices(Source& source);
 std::string read_npy_ascii(Source& source);
 

@@ -22,7 +22,7 @@ class NpzReader {
       if (key == "format") {
         format_ = read_npy_ascii(source);
       } else if (key == "data") {
-        data_ = read_npy_reals(source);
+        data_ = read_npy_numbers(source);
       } else if (key == "shape" || key == "indptr" || key == "indices" || key == "row" || key == "col" ||
                  key == "offsets") {
         integers_[key] = read_npy_indices(source).values;
@@ -37,7 +37,7 @@ class NpzReader {
     if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0) {
       throw Error(name_, "({}) is not the shape of a matrix", fmt::join(shape, ", "));
     }
-    SparseMatrix matrix{.rows = shape[0], .columns = shape[1]};
+    SparseMatrix matrix{.rows = shape[0], .columns = shape[1], .single = data_->single};
     if (format_ == "csr" || format_ == "csc") {
       take_compressed(matrix, std::move(*data_));
     } else if (format_ == "coo") {
@@ -114,6 +114,7 @@ class NpzReader {
     (by_rows ? matrix.column_indices : matrix.row_indices) =
         take_indices("indices", data.shape[0], by_rows ? matrix.columns : matrix.rows);
     matrix.values = std::move(data.values);
+    matrix.imaginary = std::move(data.imaginary);
   }
 
   void take_triplets(SparseMatrix& matrix, NpyArray<double> data) {
@@ -121,6 +122,7 @@ class NpzReader {
     matrix.row_indices = take_indices("row", data.shape[0], matrix.rows);
     matrix.column_indices = take_indices("col", data.shape[0], matrix.columns);
     matrix.values = std::move(data.values);
+    matrix.imaginary = std::move(data.imaginary);
   }
 
   void expand_blocks(SparseMatrix& matrix, const NpyArray<double>& data) {
@@ -137,8 +139,8 @@ class NpzReader {
       for (Index block = offsets[line]; block < offsets[line + 1]; ++block) {
         for (std::int64_t i = 0; i < height; ++i) {
           for (std::int64_t j = 0; j < width; ++j) {
-            matrix.add(line * height + i, columns[block] * width + j,
-                       data.values[block * strides[0] + i * strides[1] + j * strides[2]]);
+            matrix.add_from(line * height + i, columns[block] * width + j, data,
+                            block * strides[0] + i * strides[1] + j * strides[2]);
           }
         }
       }
@@ -153,8 +155,8 @@ class NpzReader {
     for (std::int64_t k = 0; k < std::ssize(offsets); ++k) {
       const std::int64_t stop = std::min({data.shape[1], matrix.columns, matrix.rows + offsets[k]});
       for (std::int64_t column = std::max(offsets[k], 0); column < stop; ++column) {
-        const double value = data.values[k * strides[0] + column * strides[1]];
-        if (value != 0) matrix.add(column - offsets[k], column, value);
+        const std::size_t place = k * strides[0] + column * strides[1];
+        if (number_at(data, place) != 0.0) matrix.add_from(column - offsets[k], column, data, place);
       }
     }
   }

@@ -8,6 +8,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "client/io/npy.hpp"
@@ -29,6 +30,14 @@ bool wants_market(const std::filesystem::path& path, std::string_view binary_end
 template <class Values>
 std::string_view bytes_of(const Values& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(values[0])};
+}
+
+template <class T>
+constexpr bool kIsComplex = !std::is_floating_point_v<T>;
+
+template <class T>
+std::string npy_type() {
+  return fmt::format("{}{}", kIsComplex<T> ? 'c' : 'f', sizeof(T));
 }
 
 /// Lines of text, on their way to a file.
@@ -112,27 +121,48 @@ void write_npz(OutputFile& file, const SparseMatrix& matrix) {
   zip.add("shape.npy", npy_header("i8", {2}), bytes_of(std::array{matrix.rows, matrix.columns}));
   zip.add(names.rows, matrix.row_indices);
   zip.add(names.columns, matrix.column_indices);
-  zip.add("data.npy", npy_header("f8", {std::ssize(matrix.values)}), bytes_of(matrix.values));
+  const auto add_data = [&]<class T>(const std::vector<T>& data) {
+    zip.add("data.npy", npy_header(npy_type<T>(), {std::ssize(data)}), bytes_of(data));
+  };
+  if (matrix.single || !matrix.imaginary.empty()) {
+    std::visit(add_data, to_typed(matrix.values, matrix.imaginary, matrix.single));
+  } else {
+    add_data(matrix.values);
+  }
   zip.close();
 }
 
-}  // namespace
-
-void write_block(const std::filesystem::path& path, std::span<const double> values, std::int64_t columns,
-                 const Progress& progress) {
+template <class T>
+void write_columns(const std::filesystem::path& path, std::span<const T> values, std::int64_t columns,
+                   const Progress& progress) {
   const bool market = wants_market(path, ".npy");
   const std::int64_t rows = std::ssize(values) / columns;
   OutputFile file(path);
   if (market) {
     Lines lines(file, 1 + std::ssize(values), progress);
-    lines.add(FMT_COMPILE("%%MatrixMarket matrix array real general\n{} {}\n"), rows, columns);
-    for (const double value : values) lines.add(FMT_COMPILE("{}\n"), value);
+    lines.add(FMT_COMPILE("%%MatrixMarket matrix array {} general\n{} {}\n"),
+              kIsComplex<T> ? "complex" : "real", rows, columns);
+    // Text is read as double, so a float is written with a double's digits.
+    for (const std::complex<double> value : values) {
+      if constexpr (kIsComplex<T>) {
+        lines.add(FMT_COMPILE("{} {}\n"), value.real(), value.imag());
+      } else {
+        lines.add(FMT_COMPILE("{}\n"), value.real());
+      }
+    }
     lines.flush();
   } else {
-    file.write(npy_header("f8", columns == 1 ? std::vector{rows} : std::vector{rows, columns}));
+    file.write(npy_header(npy_type<T>(), columns == 1 ? std::vector{rows} : std::vector{rows, columns}));
     file.write(bytes_of(values));
   }
   file.commit();
+}
+
+}  // namespace
+
+void write_block(const std::filesystem::path& path, TypedView values, std::int64_t columns,
+                 const Progress& progress) {
+  std::visit([&](auto typed) { write_columns(path, typed, columns, progress); }, values);
 }
 
 void write_matrix(const std::filesystem::path& path, const SparseMatrix& matrix, const Progress& progress) {
@@ -140,10 +170,15 @@ void write_matrix(const std::filesystem::path& path, const SparseMatrix& matrix,
   OutputFile file(path);
   if (market) {
     Lines lines(file, 1 + std::ssize(matrix.values), progress);
-    lines.add(FMT_COMPILE("%%MatrixMarket matrix coordinate real general\n{} {} {}\n"), matrix.rows,
-              matrix.columns, matrix.values.size());
-    matrix.for_each_entry([&](Index row, Index column, double value) {
-      lines.add(FMT_COMPILE("{} {} {}\n"), row + 1, column + 1, value);
+    const bool complex = !matrix.imaginary.empty();
+    lines.add(FMT_COMPILE("%%MatrixMarket matrix coordinate {} general\n{} {} {}\n"),
+              complex ? "complex" : "real", matrix.rows, matrix.columns, matrix.values.size());
+    matrix.for_each_place([&](Index row, Index column, std::size_t k) {
+      if (complex) {
+        lines.add(FMT_COMPILE("{} {} {} {}\n"), row + 1, column + 1, matrix.values[k], matrix.imaginary[k]);
+      } else {
+        lines.add(FMT_COMPILE("{} {} {}\n"), row + 1, column + 1, matrix.values[k]);
+      }
     });
     lines.flush();
   } else {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <variant>
 
 #include "client/io/arrays.hpp"
 #include "client/io/error.hpp"
@@ -11,8 +13,11 @@
 // The format follows the path's ending. Values read back exactly, and a file appears whole or not at all.
 namespace warmsolve::io {
 
+using TypedView = std::variant<std::span<const double>, std::span<const float>,
+                               std::span<const std::complex<double>>, std::span<const std::complex<float>>>;
+
 /// As .mtx or .npy. `values` holds the columns one after another; a single one is a 1-D NumPy array.
-void write_block(const std::filesystem::path& path, std::span<const double> values, std::int64_t columns,
+void write_block(const std::filesystem::path& path, TypedView values, std::int64_t columns,
                  const Progress& progress = {});
 
 /// As .mtx or .npz.

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "tests/cli/fixture.hpp"
+#include "tests/cli/reference.hpp"
 
 namespace warmsolve::testing {
 namespace {
@@ -13,24 +14,6 @@ using ::testing::DoubleNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 using Solve = ServedCommandLine;
-
-double worst_relative_residual(const io::SparseMatrix& a, const io::DenseBlock& b, const io::DenseBlock& x) {
-  double worst = 0;
-  for (std::int64_t start = 0; start < std::ssize(b.values); start += b.rows) {
-    std::vector<long double> product(b.rows);
-    a.for_each_entry([&](io::Index row, io::Index column, long double value) {
-      product[row] += value * x.values.at(start + column);
-    });
-    long double residual = 0;
-    long double size = 0;
-    for (std::int64_t row = 0; row < b.rows; ++row) {
-      residual += std::pow(b.values[start + row] - product[row], 2);
-      size += std::pow(b.values[start + row], 2);
-    }
-    if (size > 0) worst = std::max(worst, static_cast<double>(std::sqrt(residual / size)));
-  }
-  return worst;
-}
 
 TEST_P(Solve, AFileIsColdAndThenItsContentsAreWarm) {
   const Json cold = json({"solve", chain(10), "--rtol", "1e-12", "--norm", "true", "--precision", "double"});
@@ -176,17 +159,14 @@ TEST_P(Solve, ATerminalShowsProgressAndCtrlCCancels) {
 
 TEST_P(Solve, RealSystemsMeetTheToleranceByAnIndependentResidual) {
   SKIP_WITHOUT_OUTSIDE_DATA("corpus");
-  for (const std::string name : {"bcsstk16", "bcsstk18", "1138_bus", "rail_79841_neg"}) {
+  for (const std::string name : {"bcsstk16", "bcsstk18", "1138_bus", "rail_79841_neg", "jpwh_991", "mhd1280b",
+                                 "young1c", "pyamg_helmholtz_2D"}) {
     SCOPED_TRACE(name);
     const std::string stem = outside_data() / "corpus" / name;
     const io::SparseMatrix a = io::read_system(stem + ".mtx.xz").matrix;
     Words command{"solve", stem + ".mtx.xz", "--rtol", "1e-8", "-o", path("x.npy")};
-    io::DenseBlock b{a.rows, 1, std::vector<double>(a.rows)};
-    if (std::filesystem::exists(stem + "_b.mtx.xz")) {
-      b = io::read_block(command.emplace_back(stem + "_b.mtx.xz"));
-    } else {
-      a.for_each_entry([&](io::Index row, io::Index, double value) { b.values[row] += value; });
-    }
+    const bool has_rhs = std::filesystem::exists(stem + "_b.mtx.xz");
+    const io::DenseBlock b = has_rhs ? io::read_block(command.emplace_back(stem + "_b.mtx.xz")) : row_sums(a);
     const Json cold = json(command);
     const double residual = worst_relative_residual(a, b, io::read_block(path("x.npy")));
     EXPECT_LT(residual, 1.01e-8);

@@ -29,7 +29,7 @@ TEST_F(Usage, BadOptionsAreRefusedByName) {
                                                 {"--max-iterations", "1.5"},
                                                 {"--method", "magic"},
                                                 {"--norm", "natural"},
-                                                {"--precision", "single"},
+                                                {"--precision", "half"},
                                                 {"--guess", "previous"},
                                                 {"--path", "unary"},
                                                 {"--repeat", "0"},
@@ -63,6 +63,19 @@ TEST_F(Usage, BadFilesAreRefusedBeforeAnyDaemonIsNeeded) {
     expect_refusal({"solve", a, flag, pair}, "pair.npy: ");
     expect_refusal({"solve", "@a", flag, pair}, flag + ": this file travels with the matrix");
   }
+}
+
+TEST_F(Usage, ValuesThatDoNotFitTheirTypeAreRefusedWithTheirPlace) {
+  const std::string banner = "%%MatrixMarket matrix coordinate complex general\n";
+  expect_refusal(
+      {"solve", write("vast.mtx", banner + "2 2 1\n2 1 1 -1e39\n"), "--precision", "single"},
+      "vast.mtx: the value at row 1, column 0 (from 0), of size 1e+39, overflows single precision");
+  expect_refusal({"solve", write("tiny.mtx", banner + "2 2 3\n1 2 1e-50 0\n1 1 1 0\n2 2 1e-50 0\n"),
+                  "--precision", "single"},
+                 "tiny.mtx: every value in row 1 (from 0) underflows single precision");
+  const std::string complex = write("z.mtx", banner + "3 1 1\n1 1 0 1\n");
+  expect_refusal({"solve", chain(3), "--nullspace", complex}, "z.mtx is complex");
+  expect_refusal({"solve", chain(3), "--coordinates", complex}, "z.mtx: coordinates cannot be complex");
 }
 
 TEST_F(Usage, AnUnreachableServiceIsStatusThree) {

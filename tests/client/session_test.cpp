@@ -106,14 +106,17 @@ TEST_P(Sessions, PassTheirOptionalArraysToTheSolver) {
   start();
   const Csr matrix = tridiagonal(10);
   const std::vector<double> spoilt(10, std::nan(""));
-  for (const auto array : {&SystemView::coordinates, &SystemView::near_nullspace, &SystemView::nullspace}) {
+  const auto check = [&](auto array) {
     SystemView system = matrix.view();
     system.axes = 2;
     system.*array = spoilt;
     EXPECT_THAT([&] { client().upload(system); }, fails_with(ErrorCode::invalid_input, "finite"));
     system.*array = std::span(spoilt).first(9);
     EXPECT_THAT([&] { client().upload(system); }, fails_with(ErrorCode::invalid_input, "has 9 numbers"));
-  }
+  };
+  check(&SystemView::coordinates);
+  check(&SystemView::near_nullspace);
+  check(&SystemView::nullspace);
 }
 
 TEST_P(Sessions, RefuseAnUnsuitableMatrixOnlyForAMethodThatWasAskedFor) {

@@ -20,8 +20,6 @@ TEST(Collection, EveryFileIsReadOrRefusedForAKnownCause) {
     if (!entry.is_regular_file() || name == "INDEX.tsv") continue;
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
     const char* expected = "(no error)";
-    if (has("complex") || has("hermitian") || has("dwg961b"))
-      expected = "complex numbers are not supported yet";
     if (has("no_banner")) expected = ":1: found \"115 115 421\" where a banner";
     if (has("coordinate_real_skew")) expected = ":6: a skew-symmetric matrix has only zeros on its diagonal";
     if (name.starts_with("petsc/")) expected = "PETSc binary files are not supported yet";
@@ -42,6 +40,17 @@ TEST(Collection, OneMatrixIsTheSameInEverySpelling) {
         "west0067_csr_int64.npz"}) {
     EXPECT_EQ(rows_of(read("made/" + name).matrix), expected) << name;
   }
+}
+
+TEST(Collection, ComplexAndSingleFilesKeepTheirKind) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  EXPECT_EQ(imaginary_rows_of(read("mm/array_hermitian.mtx").matrix),
+            (Rows{{0, -1, -1}, {1, 0, -1}, {1, 1, 0}}));
+  EXPECT_EQ(read("suitesparse/MM_dwg961b.tar.gz").matrix.imaginary.size(), 10591);
+  EXPECT_EQ(read("made/west0067_csr_complex.npz").matrix.imaginary.size(), 294);
+  const SparseMatrix single = read("made/west0067_csr_float32.npz").matrix;
+  EXPECT_TRUE(single.single);
+  EXPECT_EQ(rows_of(single).at(0).at(7), -0.8341818F);
 }
 
 TEST(Collection, SuiteSparseArchivesGiveTheirSystems) {

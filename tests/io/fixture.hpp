@@ -23,6 +23,12 @@ inline Rows rows_of(Array array) {
   return rows;
 }
 
+inline Rows imaginary_rows_of(Array array) {
+  DenseBlock block = to_dense(std::move(array), "array");
+  block.values = block.imaginary;
+  return rows_of(block);
+}
+
 /// The bytes of an archive; `format` and `filter` are libarchive's codes.
 inline std::string packed(int format, int filter, const Members& members) {
   std::string bytes(4 << 20, '\0');
@@ -63,6 +69,7 @@ class Reading : public ::testing::Test {
   SystemFile system(std::string_view bytes) { return read_system(folder_.write("input", bytes)); }
   Rows matrix(std::string_view bytes) { return rows_of(system(bytes).matrix); }
   Rows block(std::string_view bytes) { return rows_of(read_block(folder_.write("input", bytes))); }
+  Rows imaginary(std::string_view bytes) { return imaginary_rows_of(system(bytes).matrix); }
   std::string refusal(std::string_view bytes) {
     return refusal_of([&] { system(bytes); });
   }

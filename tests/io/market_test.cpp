@@ -38,6 +38,24 @@ TEST_F(Market, ReadsArraysColumnByColumn) {
             (Rows{{0, -1, -2}, {1, 0, -3}, {2, 3, 0}}));
 }
 
+TEST_F(Market, MirrorsComplexEntriesAsTheBannerSays) {
+  const auto expect = [&](const std::string& symmetry, const Rows& real, const Rows& imaginary_parts) {
+    const bool skew = symmetry == "skew-symmetric";
+    for (const std::string& text :
+         {file("coordinate complex " + symmetry, "2 2 1\n2 1 3 5\n"),
+          file("array complex " + symmetry, skew ? "2 2\n3 5\n" : "2 2\n0 0\n3 5\n0 0\n")}) {
+      EXPECT_EQ(matrix(text), real) << text;
+      EXPECT_EQ(imaginary(text), imaginary_parts) << text;
+    }
+  };
+  expect("symmetric", {{0, 3}, {3, 0}}, {{0, 5}, {5, 0}});
+  expect("hermitian", {{0, 3}, {3, 0}}, {{0, -5}, {5, 0}});
+  expect("skew-symmetric", {{0, -3}, {3, 0}}, {{0, -5}, {5, 0}});
+  EXPECT_EQ(imaginary(file("coordinate complex hermitian", "2 2 1\n1 2 3 5\n")), (Rows{{0, 5}, {-5, 0}}));
+  EXPECT_EQ(imaginary(file("array complex hermitian", "1 1\n3 1e-20\n")), (Rows{{1e-20}}));
+  EXPECT_EQ(imaginary(file("array complex general", "2 1\n0 1\n0 -2D0\n")), (Rows{{1}, {-2}}));
+}
+
 TEST_F(Market, ReadsVectorObjects) {
   EXPECT_EQ(block("%%MatrixMarket vector array real general\n2\n7\n8\n"), (Rows{{7}, {8}}));
   EXPECT_EQ(block("%%MatrixMarket vector coordinate real general\n3 1\n2 5\n"), (Rows{{0}, {5}, {0}}));
@@ -63,7 +81,12 @@ TEST_F(Market, ErrorsGiveTheLineAndTheCause) {
       {"", "input: the file is empty"},
       {"2 2 1\n1 1 1\n", "input:1: found \"2 2 1\" where a banner"},
       {file("coordinate real symetric", "1 1 0\n"), "input:1: unknown word \"symetric\""},
-      {file("coordinate complex general", "1 1 0\n"), "input:1: complex numbers are not supported yet"},
+      {file("coordinate complex general", "1 1 1\n1 1 2\n"),
+       "input:3: the line ends where an imaginary part"},
+      {file("coordinate complex general", "1 1 1\n1 1 2 nan\n"), "input:3: the value \"nan\" is not finite"},
+      {file("array complex general", "1 1\n1 2 3\n"), "input:3: unexpected \"3\""},
+      {file("coordinate complex pattern", "1 1 0\n"), "input:1: a pattern cannot be complex"},
+      {file("coordinate complex skew-symmetric", "1 1 1\n1 1 0 1\n"), "input:3: a skew-symmetric matrix has"},
       {file("array pattern general", "1 1\n"), "input:1: an array cannot be a pattern"},
       {general("% only this\n"), "input:3: the file ends before the line that gives the sizes"},
       {general("2 2\n"), "input:2: the line ends where the number of entries should be"},

@@ -69,6 +69,28 @@ TEST_F(NumPy, WidensEveryRealTypeInEitherByteOrder) {
   EXPECT_EQ(block(npy<std::uint16_t>("<f2", "()", {1})), (Rows{{0x1p-24}}));
 }
 
+TEST_F(NumPy, ReadsComplexNumbersAndRemembersThePrecision) {
+  for (const std::string order : {"<", ">"}) {
+    for (const auto& [bytes, single] :
+         {std::pair{npy<float>(order + "c8", "(2, 2)", {1, 0, 0, 2, 3, -4, 0, 0}), true},
+          std::pair{npy<double>(order + "c16", "(2, 2)", {1, 0, 0, 2, 3, -4, 0, 0}), false},
+          std::pair{npy<long double>(order + "c32", "(2, 2)", {1, 0, 0, 2, 3, -4, 0, 0}), false}}) {
+      EXPECT_EQ(system(bytes).matrix,
+                (SparseMatrix{Layout::coo, 2, 2, {0, 1, 0}, {0, 0, 1}, {1, 3, 0}, {0, -4, 2}, single}));
+    }
+  }
+  EXPECT_TRUE(system(npz("csr", {{"data", npy<float>("<f4", "(3,)", {1, 2, 3})}})).matrix.single);
+  EXPECT_FALSE(system(npz("csr", {{"data", npy<std::int32_t>("<i4", "(3,)", {1, 2, 3})}})).matrix.single);
+  EXPECT_EQ(imaginary(npz("dia", {{"offsets", integers({1})},
+                                  {"data", npy<double>("<c16", "(1, 3)", {9, 9, 0, 2, 1, 3})}})),
+            (Rows{{0, 2, 0}, {0, 0, 3}}));
+  EXPECT_EQ(imaginary(npz("bsr", {{"shape", integers({1, 2})},
+                                  {"indptr", integers({0, 1})},
+                                  {"indices", integers({0})},
+                                  {"data", npy<double>("<c16", "(1, 1, 2)", {1, 2, 3, 4})}})),
+            (Rows{{2, 4}}));
+}
+
 TEST_F(NumPy, ReadsEitherOrder) {
   const std::vector<double> values{1, 2, 3, 4, 5, 0};
   EXPECT_EQ(block(npy("<f8", "(2, 3)", values)), (Rows{{1, 2, 3}, {4, 5, 0}}));
@@ -99,8 +121,9 @@ TEST_F(NumPy, ExpandsBlocksAndDiagonals) {
 
 TEST_F(NumPy, ErrorsGiveThePlaceAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {npy<double>("<c16", "(1,)", {1, 0}), "input: complex numbers are not supported yet"},
-      {npy<double>("|O", "(1,)", {1}), "expected real numbers, found the NumPy type \"O\""},
+      {npy<double>("<c16", "(2,)", {1, 0, 2}), "ends after 1 of the 2 values"},
+      {npy<double>("<c16", "(1,)", {1, NAN}), "the imaginary part at row 0, column 0 (from 0) is nan"},
+      {npy<double>("|O", "(1,)", {1}), "expected numbers, found the NumPy type \"O\""},
       {npy<double>("<f8", "(1, 1, 1)", {1}), "expected one or two dimensions"},
       {npy<double>("<f8", "(2147483653,)", {1}), "ends after 1 of the 2147483653 values"},
       {npy<double>("<f8", "(4294967296, 4294967296)", {}), "does not describe a plain array"},

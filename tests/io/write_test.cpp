@@ -59,6 +59,25 @@ TEST(RoundTrip, RandomMatricesAndBlocksReadBackExactly) {
   }
 }
 
+TEST(RoundTrip, ComplexAndSingleNumbersReadBackExactly) {
+  const testing::ScratchFolder folder;
+  const double tenth = 0.1F;
+  const std::vector<std::complex<float>> pairs{{0.1F, -2}, {3, 0.1F}};
+  for (const std::string name : {"x.mtx", "x.npy"}) {
+    write_block(folder / name, pairs, 2);
+    EXPECT_EQ(read_block(folder / name), (DenseBlock{1, 2, {tenth, 3}, {-2, tenth}, name == "x.npy"}));
+    write_block(folder / name, std::vector{0.1F}, 1);
+    EXPECT_EQ(read_block(folder / name), (DenseBlock{1, 1, {tenth}, {}, name == "x.npy"}));
+    write_block(folder / name, std::vector{std::complex(0.1, 0.3)}, 1);
+    EXPECT_EQ(read_block(folder / name), (DenseBlock{1, 1, {0.1}, {0.3}}));
+  }
+  for (const std::string name : {"a.mtx", "a.npz"}) {
+    const SparseMatrix matrix{Layout::coo, 2, 2, {0, 1}, {1, 1}, {tenth, 3}, {-2, tenth}, name == "a.npz"};
+    write_matrix(folder / name, matrix);
+    EXPECT_EQ(read_system(folder / name).matrix, matrix);
+  }
+}
+
 TEST(Output, BadPathsAreRefusedBeforehandAndLeaveNothing) {
   const testing::ScratchFolder folder;
   EXPECT_THAT(refusal_of([&] { check_block_path(folder / "x.npz"); }), HasSubstr("must end in .mtx or .npy"));

@@ -1,4 +1,4 @@
 warmsolve_test(server_test
-  SOURCES convert_test.cpp daemon_test.cpp grpc_test.cpp local_test.cpp
+  SOURCES convert_test.cpp daemon_test.cpp feed_test.cpp grpc_test.cpp local_test.cpp
   LIBRARIES warmsolve_server warmsolve_test_support)
 add_dependencies(server_test warmsolved)

@@ -170,6 +170,30 @@ TEST_P(Grpc, TurnsUnhealthyAndRefusesNewWorkWhileItDrains) {
   EXPECT_EQ(daemon().process().wait(), 0);
 }
 
+TEST_P(Grpc, ChecksScalarTypesAndRefusesAMonitorThatItCannotFeed) {
+  start();
+  v1::UploadRequest unknown = header_only(1, 1);
+  unknown.mutable_header()->mutable_shape()->set_scalar_type(static_cast<v1::ScalarType>(4));
+  EXPECT_THAT(upload(unknown), IsStatus(grpc::INVALID_ARGUMENT, "unknown scalar type 4"));
+
+  const std::vector<int> zero{0};
+  const std::vector<std::complex<double>> two_i{{0, 2}};
+  v1::SolveRequest request;
+  request.set_session(client().upload(view_matrix(v1::LAYOUT_COO, 1, 1, zero, zero, two_i)).id());
+  request.set_b(raw({4}));
+  v1::SolveReply reply;
+  EXPECT_THAT(solve(request, reply), IsStatus(grpc::INVALID_ARGUMENT, "1 x 1 complex128 numbers need 16"));
+  request.set_b(raw({4, 0}));
+  ASSERT_TRUE(solve(request, reply).ok());
+  std::complex<double> x;
+  ASSERT_EQ(reply.x().size(), sizeof(x));
+  std::ranges::copy(reply.x(), reinterpret_cast<char*>(&x));
+  EXPECT_LT(std::abs(x - std::complex<double>(0, -2)), 1e-12);
+
+  request.set_monitor(true);
+  EXPECT_THAT(solve(request, reply), IsStatus(grpc::INVALID_ARGUMENT, "SolveStream"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, Grpc, each_device(), device_name);
 
 }  // namespace

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <complex>
+#include <concepts>
+#include <cstddef>
+#include <ranges>
+#include <span>
+#include <type_traits>
+
+#include "proto/wire.hpp"
+
+namespace warmsolve {
+
+template <typename T>
+concept Complex = std::same_as<T, std::complex<double>> || std::same_as<T, std::complex<float>>;
+
+template <typename T>
+concept Scalar = std::same_as<T, double> || std::same_as<T, float> || Complex<T>;
+
+constexpr v1::ScalarType scalar_type_of(bool complex, bool single) {
+  if (complex) return single ? v1::SCALAR_TYPE_COMPLEX64 : v1::SCALAR_TYPE_COMPLEX128;
+  return single ? v1::SCALAR_TYPE_FLOAT32 : v1::SCALAR_TYPE_FLOAT64;
+}
+
+/// Calls `action` with a zero of the C++ type that `type` names.
+template <typename Action>
+auto with_scalar(v1::ScalarType type, Action action) {
+  if (is_complex(type))
+    return is_single(type) ? action(std::complex<float>{}) : action(std::complex<double>{});
+  return is_single(type) ? action(0.0F) : action(0.0);
+}
+
+/// A view of contiguous numbers that remembers their type. Any array, vector or span of a Scalar converts to
+/// it, and nothing else does.
+template <typename Byte>
+class BasicNumbers {
+  template <typename T>
+  using Element = std::conditional_t<std::is_const_v<Byte>, const T, T>;
+
+ public:
+  BasicNumbers() = default;
+
+  // NOLINTBEGIN(google-explicit-constructor, bugprone-forwarding-reference-overload): as std::span's are.
+  template <std::ranges::contiguous_range Range, Scalar T = std::ranges::range_value_t<Range>>
+  requires std::convertible_to<Range, std::span<Element<T>>> BasicNumbers(Range&& range)
+      : type_(scalar_type_of(Complex<T>, sizeof(std::real(T{})) == sizeof(float))),
+        bytes_(reinterpret_cast<Byte*>(std::ranges::data(range)), std::ranges::size(range) * sizeof(T)) {}
+
+  template <typename Other>
+  requires std::same_as<const Other, Byte> BasicNumbers(BasicNumbers<Other> other)
+      : type_(other.type()), bytes_(other.bytes()) {}
+  // NOLINTEND(google-explicit-constructor, bugprone-forwarding-reference-overload)
+
+  [[nodiscard]] v1::ScalarType type() const { return type_; }
+  [[nodiscard]] std::span<Byte> bytes() const { return bytes_; }
+  [[nodiscard]] bool empty() const { return bytes_.empty(); }
+  [[nodiscard]] std::size_t size() const {
+    return visit([](auto numbers) { return numbers.size(); });
+  }
+
+  /// Calls `action` with the numbers as a std::span of their own type.
+  template <typename Action>
+  auto visit(Action action) const {
+    return with_scalar(type_, [&]<typename T>(T /*zero*/) {
+      return action(std::span(reinterpret_cast<Element<T>*>(bytes_.data()), bytes_.size() / sizeof(T)));
+    });
+  }
+
+ private:
+  v1::ScalarType type_ = v1::SCALAR_TYPE_FLOAT64;
+  std::span<Byte> bytes_;
+};
+
+using Numbers = BasicNumbers<const std::byte>;
+using MutableNumbers = BasicNumbers<std::byte>;
+
+}  // namespace warmsolve
