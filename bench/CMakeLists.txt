@@ -2,7 +2,7 @@
 add_custom_target(bench_programs)
 
 if(WARMSOLVE_HAS_CUDA)
-  add_executable(cusparse_cg peers/cusparse_cg.cu)
-  target_link_libraries(cusparse_cg PRIVATE CUDA::cusparse CUDA::cublas)
-  add_dependencies(bench_programs cusparse_cg)
+  add_executable(cusparse_krylov peers/cusparse_krylov/main.cu)
+  target_link_libraries(cusparse_krylov PRIVATE CUDA::cusparse CUDA::cublas)
+  add_dependencies(bench_programs cusparse_krylov)
 endif()

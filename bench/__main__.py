@@ -12,28 +12,34 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from bench import catalog
-from bench.context import Context
+from bench.context import Context, problem_of
 from bench.peers.amgx import Amgx
 from bench.peers.hypre import Hypre
 from bench.peers.worker import Driver, Peer
 from bench.report import Report
 from bench.service import Service
-from bench.suites import amg, cg, cpu, transport
+from bench.suites import amg, cg, cpu, mdot, methods, orderings, scalars, transport
 
 
 class Suite(NamedTuple):
-    problems: Sequence[str]
+    rows: Sequence[str]
     run: Callable[[Context], None]
+    problems: Callable[[str], Sequence[str]] = lambda row: [problem_of(row)]  # What a row needs.
 
 
 SUITES = {
     "cg": Suite(cg.PROBLEMS, cg.run),
     "transport": Suite(transport.PROBLEMS, transport.run),
-    "amg": Suite(amg.REFERENCE_PROBLEMS, amg.run_reference),
-    "unseen": Suite(amg.UNSEEN_PROBLEMS, amg.run_unseen),
+    "amg": Suite(amg.REFERENCE_ROWS, amg.run_reference),
+    "unseen": Suite(amg.UNSEEN_ROWS, amg.run_unseen),
+    "flows": Suite(amg.FLOW_ROWS, amg.run_flows),
+    "methods": Suite(methods.ROWS, methods.run, methods.problems),
+    "orderings": Suite(orderings.ROWS, orderings.run),
+    "scalars": Suite(scalars.ROWS, scalars.run, scalars.problems),
+    "mdot": Suite(mdot.ROWS, mdot.run, mdot.problems),
     "cpu": Suite(cpu.PROBLEMS, cpu.run),
 }
-GPU_SUITES = ["cg", "transport", "amg", "unseen"]
+GPU_SUITES = [name for name in SUITES if name != "cpu"]
 GPU_PEERS: dict[str, Callable[[Path], Driver]] = {"AmgX": Amgx, "hypre": Hypre}
 
 
@@ -56,8 +62,15 @@ def _parse_arguments() -> argparse.Namespace:
         metavar="SUITE",
         help=f"{', '.join(SUITES)} (default: cpu, or the others on a GPU)",
     )
-    add("--only", action="append", metavar="GLOB", help="keep the problems that match; may be repeated")
-    add("--skip", action="append", default=[], metavar="GLOB", help="leave out the problems that match")
+    add(
+        "--only",
+        action="append",
+        metavar="GLOB",
+        help="keep the rows (PROBLEM or PROBLEM/SOLVER) whose name or problem matches; may be repeated",
+    )
+    add("--skip", action="append", default=[], metavar="GLOB", help="leave out the rows that match")
+    add("--list", action="store_true", help="print the rows that would run, and stop")
+    add("--shrink", type=int, default=1, metavar="N", help="divide each problem's side by N, for a trial run")
     add("--bin", type=_existing, default="build/bin", metavar="DIR", help="the programs (%(default)s)")
     add(
         "--problems",
@@ -74,12 +87,17 @@ def _parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    if arguments.shrink < 1:
+        parser.error("--shrink must be at least 1")
     return arguments
 
 
-def _is_selected(name: str, arguments: argparse.Namespace) -> bool:
-    kept = any(fnmatch(name, pattern) for pattern in arguments.only or ["*"])
-    return kept and not any(fnmatch(name, pattern) for pattern in arguments.skip)
+def _selected_rows(suite: str, arguments: argparse.Namespace) -> list[str]:
+    def matches(row: str, patterns: Sequence[str]) -> bool:
+        return any(fnmatch(name, pattern) for name in (row, problem_of(row)) for pattern in patterns)
+
+    kept = (row for row in SUITES[suite].rows if matches(row, arguments.only or ["*"]))
+    return [row for row in kept if not matches(row, arguments.skip)]
 
 
 def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> None:
@@ -96,19 +114,28 @@ def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> Non
     }
 
     suites = arguments.suites or (GPU_SUITES if service.device().is_gpu else ["cpu"])
-    names = sorted(
-        {name for suite in suites for name in SUITES[suite].problems if _is_selected(name, arguments)}
-    )
-    if not names:
-        raise ValueError(f"no problem of {', '.join(suites)} passes --only and --skip")
-    print(f"Preparing {', '.join(names)} in {arguments.problems}", file=sys.stderr)
-    prepared = catalog.prepare(names, arguments.problems.absolute(), scratch, arguments.bin / "warmsolve")
+    rows = [(suite, row) for suite in suites for row in _selected_rows(suite, arguments)]
+    if not rows:
+        raise ValueError(f"no row of {', '.join(suites)} passes --only and --skip")
+    names = sorted({name for suite, row in rows for name in SUITES[suite].problems(row)})
+    if names:
+        print(f"Preparing {', '.join(names)} in {arguments.problems}", file=sys.stderr)
+    folder, warmsolve = arguments.problems.absolute(), arguments.bin / "warmsolve"
 
     context = Context(
-        arguments.bin, arguments.cores, report, prepared, service, cpu_service, peers, arguments.petsc
+        programs=arguments.bin,
+        cores=arguments.cores,
+        shrink=arguments.shrink,
+        report=report,
+        rows={row for _, row in rows},
+        prepared=catalog.prepare(names, arguments.shrink, folder, scratch, warmsolve),
+        service=service,
+        cpu_service=cpu_service,
+        peers=peers,
+        petsc_python=arguments.petsc,
     )
     for suite in suites:
-        if context.selected(SUITES[suite].problems):
+        if context.selected(SUITES[suite].rows):
             with report.attempt(f"the suite {suite}"):
                 SUITES[suite].run(context)
 
@@ -116,6 +143,10 @@ def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> Non
 def main() -> int:
     arguments = _parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Stops the daemon and peers on the way out.
+    if arguments.list:
+        for suite in arguments.suites or SUITES:
+            print(f"{suite}: {' '.join(_selected_rows(suite, arguments))}")
+        return 0
     report = Report(arguments.json)
     with report.attempt("the run"), ExitStack() as stack:
         _run(arguments, report, stack)

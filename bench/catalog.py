@@ -1,4 +1,7 @@
-"""Turns problem names such as `laplace3d-128` into files, making those that are missing."""
+"""Turns problem names into files, making those that are missing.
+
+A name is KIND-SIDE, as in `laplace3d-128`, or VARIANT:KIND-SIDE for a problem made from that one.
+"""
 
 import multiprocessing
 import subprocess
@@ -6,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from bench import matrices
-from bench.problem import RAW_TYPES, Problem
+from bench import flows, matrices
+from bench.problem import Problem
 
 # Every other kind comes from `warmsolve generate`.
 MODELS: dict[str, Callable[[int], matrices.Model]] = {
@@ -22,10 +26,21 @@ MODELS: dict[str, Callable[[int], matrices.Model]] = {
     "stencil27": matrices.stencil27,
     "checkerboard": matrices.checkerboard,
     "inclusions": matrices.inclusions,
-    "shuffled": matrices.shuffled,
+    "shuffled": lambda n: matrices.shuffled(matrices.box((n, n, n))),
     "tetrahedra": matrices.tetrahedra,
-    "beam": lambda n: matrices.beam(n, n // 6),
+    "beam": lambda n: matrices.beam(n, max(2, n // 6)),
+    "rolls2d": lambda n: flows.rolls((n, n), 2),
+    "rolls3d": lambda n: flows.rolls((n, n, n), 10),
+    "fast-rolls2d": lambda n: flows.rolls((n, n), 100),
+    "shuffled-rolls": lambda n: matrices.shuffled(flows.rolls((n, n, n), 1)),
+    "wide-rolls": flows.wide_rolls,
+    "wind": flows.wind,
 }
+VARIANTS: dict[str, Callable[[Any], matrices.Model]] = {
+    "ones": matrices.solved_by_ones,
+    "complex": matrices.turned,
+}
+SMALLEST_SIDE = 6
 
 
 @contextmanager
@@ -37,12 +52,20 @@ def _whole_or_absent(path: Path) -> Iterator[Path]:
 
 
 def _generate(problem: Problem, warmsolve: Path) -> None:
-    kind, _, size = problem.name.rpartition("-")
-    if kind not in MODELS:
+    variant, _, base_name = problem.name.rpartition(":")
+    kind, _, size = base_name.rpartition("-")
+    if variant:
+        # A copy of its own, since another process may be making the base problem too.
+        base = Problem(base_name, problem.raw_folder, problem.raw_folder)
+        _generate(base, warmsolve)
+        model = VARIANTS[variant](sp.load_npz(base.matrix_file).tocsr())
+        base.matrix_file.unlink()
+    elif kind in MODELS:
+        model = MODELS[kind](int(size))
+    else:
         command = [str(warmsolve), "generate", kind, size, "-o", str(problem.matrix_file)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         return
-    model = MODELS[kind](int(size))
     for path, array in ((problem.coordinates_file, model.coordinates), (problem.rhs_file, model.rhs)):
         if array is not None:
             np.save(path, array)
@@ -51,6 +74,7 @@ def _generate(problem: Problem, warmsolve: Path) -> None:
 
 
 def _prepare(problem: Problem, warmsolve: Path) -> Problem:
+    problem.raw_folder.mkdir()
     if not problem.matrix_file.exists():
         _generate(problem, warmsolve)
     matrix = sp.load_npz(problem.matrix_file).tocsr()
@@ -64,16 +88,25 @@ def _prepare(problem: Problem, warmsolve: Path) -> Problem:
         "values": matrix.data,
         "rhs": np.load(problem.rhs_file),
     }
-    problem.raw_folder.mkdir()
     for name, array in arrays.items():
-        np.asarray(array, dtype=RAW_TYPES[name]).tofile(problem.raw_folder / name)
+        np.asarray(array, dtype=problem.raw_type(name)).tofile(problem.raw_folder / name)
     return problem
 
 
-def prepare(names: Iterable[str], folder: Path, scratch: Path, warmsolve: Path) -> dict[str, Future[Problem]]:
+def _shrunk(name: str, shrink: int) -> str:
+    kind, _, side = name.rpartition("-")
+    return f"{kind}-{max(SMALLEST_SIDE, int(side) // shrink)}"
+
+
+def prepare(
+    names: Iterable[str], shrink: int, folder: Path, scratch: Path, warmsolve: Path
+) -> dict[str, Future[Problem]]:
     """Works in parallel, and waits for all. A problem that failed raises when its result is asked for."""
     folder.mkdir(parents=True, exist_ok=True)
+    actual = {name: _shrunk(name, shrink) for name in names}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return {
-            name: pool.submit(_prepare, Problem(name, folder, scratch / name), warmsolve) for name in names
+        made = {
+            name: pool.submit(_prepare, Problem(name, folder, scratch / name), warmsolve)
+            for name in set(actual.values())
         }
+    return {name: made[actual[name]] for name in actual}

@@ -1,4 +1,4 @@
-"""Symmetric positive definite model problems that `warmsolve generate` does not make."""
+"""Definite model problems that `warmsolve generate` does not make, and variants of any problem."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -20,7 +20,7 @@ Indices = NDArray[np.intp]
 class Model:
     matrix: Any
     coordinates: Floats | None = None
-    rhs: Floats | None = None  # Absent: uniform noise.
+    rhs: NDArray[Any] | None = None  # Absent: uniform noise.
 
 
 def _diffusion(conductivity: Floats, axis_weights: tuple[float, ...] = (1, 1, 1)) -> Any:
@@ -41,10 +41,22 @@ def box(shape: tuple[int, ...], axis_weights: tuple[float, ...] = (1, 1, 1)) -> 
     return Model(_diffusion(np.ones(shape), axis_weights))
 
 
-def shuffled(n: int) -> Model:
-    """The Laplacian on a cube, numbered at random throughout."""
-    order = np.random.default_rng(1).permutation(n**3)
-    return Model(box((n, n, n)).matrix.tocsr()[order][:, order])
+def shuffled(model: Model) -> Model:
+    """Numbered at random throughout."""
+    order = np.random.default_rng(1).permutation(model.matrix.shape[0])
+    return Model(model.matrix.tocsr()[order][:, order])
+
+
+def solved_by_ones(matrix: Any) -> Model:
+    return Model(matrix, rhs=matrix @ np.ones(matrix.shape[0]))
+
+
+def turned(matrix: Any) -> Model:
+    """Each a_ij turned by a small random angle, and a_ji back by the same: symmetric becomes Hermitian."""
+    u, v = np.random.default_rng(6).random((2, matrix.shape[0]))
+    i, j = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+    values = matrix.data * np.exp(0.01j * (u[i] * v[j] - u[j] * v[i]))
+    return Model(sp.csr_matrix((values, j, matrix.indptr), shape=matrix.shape), rhs=u + 1j * v)
 
 
 def stencil27(n: int) -> Model:

@@ -13,9 +13,12 @@ RTOL = 1e-8
 # Peers stop on their recurrence's residual, from which the true one drifts a little.
 PEER_RESIDUAL_LIMIT = 2 * RTOL
 # warmsolve stops on the true residual; SciPy's rounding of it may differ in the last places.
-OWN_RESIDUAL_LIMIT = 1.05 * RTOL
+OWN_RESIDUAL_SLACK = 1.05
 
-RAW_TYPES = {"offsets": np.int32, "columns": np.int32, "values": np.float64, "rhs": np.float64}
+
+def _norm(vector: NDArray[Any]) -> float:
+    """Not BLAS: its threads would go on spinning through the next timing."""
+    return float(np.sqrt(np.sum(np.abs(vector) ** 2, dtype=np.float64)))
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,40 @@ class Problem:
             return 1
         return self.rows // len(np.load(self.coordinates_file, mmap_mode="r"))
 
+    @property
+    def fields(self) -> int:
+        """Unknowns a node, for a peer that coarsens each kind of them apart."""
+        return 4 if self.name.startswith("cavity") else self.block_size
+
+    @cached_property
+    def symmetric(self) -> bool:
+        matrix, probe = self.matrix(), np.random.default_rng(0).standard_normal(self.rows)
+        product = matrix @ probe
+        return _norm(product - matrix.T @ probe) <= 1e-12 * _norm(product)
+
+    def raw_type(self, name: str) -> np.dtype[Any]:
+        if name in ("offsets", "columns"):
+            return np.dtype(np.int32)
+        return np.result_type(np.float64, np.load(self.rhs_file, mmap_mode="r").dtype)
+
     def array(self, name: str) -> NDArray[Any]:
-        return np.memmap(self.raw_folder / name, dtype=RAW_TYPES[name], mode="r")
+        return np.memmap(self.raw_folder / name, dtype=self.raw_type(name), mode="r")
 
     def matrix(self) -> Any:
         arrays = tuple(self.array(name) for name in ("values", "columns", "offsets"))
         return sp.csr_matrix(arrays, shape=(self.rows, self.rows))
 
-    def relative_residual(self, x: NDArray[np.float64]) -> float:
+    def relative_residual(self, x: NDArray[Any]) -> float:
         b = self.array("rhs")
-        r = b - self.matrix() @ x.ravel()
-        # Not BLAS: its threads would go on spinning through the next timing.
-        return float(np.sqrt(np.sum(r * r) / np.sum(b * b)))
+        return _norm(b - self.matrix() @ x.ravel()) / _norm(b)
+
+    def confirm_residual(self, x: NDArray[Any], reported: float) -> float:
+        """Returns the relative residual, and raises unless rounding in x's type explains the reported one."""
+        residual = self.relative_residual(x)
+        if not abs(residual - reported) <= 0.01 * reported:
+            terms = _norm(abs(self.matrix()) @ np.abs(x.ravel())) / _norm(self.array("rhs"))
+            if not abs(residual - reported) <= 8 * np.finfo(x.dtype).eps * terms:
+                raise RuntimeError(
+                    f"a residual of {reported:.2e} was reported, but SciPy finds {residual:.2e}"
+                )
+        return residual

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 TIMEOUT_S = 120
@@ -22,8 +22,10 @@ def stop(process: "subprocess.Popen[str]") -> None:
         process.wait()
 
 
-def output_of(*command: str | Path, environment: Mapping[str, str] | None = None) -> str:
-    """Standard output. A program that fails or hangs raises, with its last words."""
+def output_of(
+    *command: str | Path, environment: Mapping[str, str] | None = None, statuses: Container[int] = (0,)
+) -> str:
+    """Standard output. A program that hangs, or exits with another status, raises, with its last words."""
     with subprocess.Popen(
         command,
         env={**os.environ, **(environment or {})},
@@ -35,7 +37,7 @@ def output_of(*command: str | Path, environment: Mapping[str, str] | None = None
             output, errors = process.communicate(timeout=TIMEOUT_S)
         finally:
             stop(process)
-    if process.returncode != 0:
+    if process.returncode not in statuses:
         raise RuntimeError(
             f"{Path(command[0]).name} exited with {process.returncode}: {last_lines(errors or output)}"
         )

@@ -31,6 +31,10 @@ class Session:
         return cls(int(reply["matrix"]["packed_bytes"]), int(reply["bytes"]), int(reply["peak_bytes"]))
 
 
+class NotConvergedError(RuntimeError):
+    pass
+
+
 @dataclass(frozen=True)
 class Solve:
     """`solve_ms` and `total_ms` are medians over the repeats; `setup_ms` is the first solve's."""
@@ -40,9 +44,17 @@ class Solve:
     total_ms: float
     setup_ms: float
     path: str
+    method: str
+    preconditioner: str
+    ordering: str
+    converged: bool
+    message: str
+    relative_residual: float
 
     @classmethod
     def from_solve(cls, reply: Any) -> Self:
+        if "error" in reply:
+            raise RuntimeError(reply["error"])
         timing = reply["timing_ms"]
         first = reply.get("first_timing_ms", timing)
         return cls(
@@ -51,4 +63,14 @@ class Solve:
             timing["total"],
             first["setup"],
             reply["transfers"]["path"],
+            reply["method"],
+            reply["preconditioner"],
+            reply.get("ordering") or "-",
+            reply["converged"],
+            reply["message"],
+            reply["relative_residual"],
         )
+
+    def require_convergence(self) -> None:
+        if not self.converged:
+            raise NotConvergedError(f"after {self.iterations} iterations: {self.message}")

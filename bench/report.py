@@ -46,7 +46,7 @@ class Report:
 
     def add(self, problem: str, row: Row) -> None:
         _print_cells([problem, *(column.cell(row) for column in self._columns)])
-        self._rows.append({"problem": problem, **row})
+        self._rows.append({**row, "problem": problem})
         self.save()  # A run that is cut short keeps what it has measured.
 
     def save(self) -> None:

@@ -5,17 +5,21 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench import process
-from bench.problem import OWN_RESIDUAL_LIMIT, RTOL, Problem
+from bench.problem import OWN_RESIDUAL_SLACK, RTOL, Problem
 from bench.replies import Device, Session, Solve
 
+SESSION = "bench"
 START_TIMEOUT_S = 60
+SOLVE_STATUSES = (0, 1)  # Converged or not.
 
 
 def _free_port() -> int:
@@ -46,43 +50,60 @@ class Service:
         return Device.from_status(json.loads(self._command("status", "--json")))
 
     @contextmanager
-    def session(self, problem: Problem, *options: str) -> Iterator[None]:
+    def session(self, problem: Problem, *options: str, rtol: float = RTOL) -> Iterator[None]:
         """Keeps a fresh session on the problem, with these default options, for the length of the block."""
         self._ensure_running()
         if problem.coordinates_file.exists():
             options += ("--coordinates", str(problem.coordinates_file))
-        self._command("upload", problem.matrix_file, "--name", problem.name, "--rtol", str(RTOL), *options)
+        self._command("upload", problem.matrix_file, "--name", SESSION, "--rtol", str(rtol), *options)
         try:
             yield
         finally:
-            self._command("drop", f"@{problem.name}")
+            self._command("drop", f"@{SESSION}")
 
-    def info(self, problem: Problem) -> Session:
-        return Session.from_info(json.loads(self._command("info", f"@{problem.name}", "--json")))
+    def info(self) -> Session:
+        return Session.from_info(json.loads(self._command("info", f"@{SESSION}", "--json")))
 
     def solve(self, problem: Problem, *options: str | Path, address: str | None = None) -> Solve:
         reply = self._command(
-            "solve", f"@{problem.name}", problem.rhs_file, "--json", *options, address=address
+            "solve",
+            f"@{SESSION}",
+            problem.rhs_file,
+            "--json",
+            *options,
+            address=address,
+            statuses=SOLVE_STATUSES,
         )
         return Solve.from_solve(json.loads(reply))
 
-    def checked_solve(
+    def solution(
         self, problem: Problem, repeat: int, *options: str, address: str | None = None
-    ) -> tuple[Solve, float]:
-        """Also returns the relative residual by SciPy, and raises if that misses the tolerance."""
+    ) -> tuple[Solve, NDArray[Any]]:
         self._solution.unlink(missing_ok=True)
         solve = self.solve(problem, "--repeat", str(repeat), "-o", self._solution, *options, address=address)
-        residual = problem.relative_residual(np.load(self._solution))
-        if not residual <= OWN_RESIDUAL_LIMIT:
+        return solve, np.load(self._solution)
+
+    def checked_solve(
+        self, problem: Problem, repeat: int, *options: str, address: str | None = None, rtol: float = RTOL
+    ) -> tuple[Solve, float]:
+        """Also returns the relative residual by SciPy, and raises if that misses `rtol`, the session's."""
+        solve, x = self.solution(problem, repeat, *options, address=address)
+        solve.require_convergence()
+        residual = problem.relative_residual(x)
+        if not residual <= OWN_RESIDUAL_SLACK * rtol:
             raise RuntimeError(
                 f"warmsolve reported convergence, but SciPy finds a residual of {residual:.2e}"
             )
         return solve, residual
 
-    def _command(self, *arguments: str | Path, address: str | None = None) -> str:
+    def _command(
+        self, *arguments: str | Path, address: str | None = None, statuses: Container[int] = (0,)
+    ) -> str:
         environment = {"WARMSOLVE_SERVER": address or self.unix_address}
         try:
-            return process.output_of(self._programs / "warmsolve", *arguments, environment=environment)
+            return process.output_of(
+                self._programs / "warmsolve", *arguments, environment=environment, statuses=statuses
+            )
         except RuntimeError as error:
             if self._has_exited():
                 error.add_note(f"warmsolved has exited: {process.last_lines(self._log.read_text())}")

@@ -14,7 +14,7 @@ from bench.peers.measure import Result, until_two_converge, warm_ms
 from bench.problem import RTOL, Problem
 
 MODE = 8193  # AMGX_mode_dDDI: on the device, double precision, 32-bit indices.
-MAX_MULTIGRID_ITERATIONS = 500
+MAX_MULTIGRID_ITERATIONS = {"PCG": 500, "PBICGSTAB": 150, "FGMRES": 300}
 MAX_PLAIN_ITERATIONS = 10000
 
 Settings = dict[str, object]
@@ -55,26 +55,33 @@ BLOCK_MULTIGRID = {
         "BLOCK_JACOBI", 0.6, 1, {"algorithm": "AGGREGATION", "selector": "SIZE_8"}
     ),
 }
+# By method and label.
+NONSYMMETRIC_MULTIGRID = (
+    ("PBICGSTAB", "classical, Jacobi"),
+    ("FGMRES", "classical, Jacobi twice"),
+    ("FGMRES", "classical, l1-Jacobi"),
+)
 PLAIN: dict[str, Settings] = {
     "none": {"solver": "NOSOLVER", "scope": "pc"},
     "jacobi": {"solver": "BLOCK_JACOBI", "scope": "pc", "max_iters": 1},
 }
 
 
-def _configuration(preconditioner: Settings) -> bytes:
+def _configuration(method: str, preconditioner: Settings) -> bytes:
     multigrid = preconditioner["solver"] == "AMG"
-    cg = {
-        "solver": "PCG",
+    solver = {
+        "solver": method,
+        "gmres_n_restart": 30,
         "scope": "main",
         "preconditioner": preconditioner,
-        "max_iters": MAX_MULTIGRID_ITERATIONS if multigrid else MAX_PLAIN_ITERATIONS,
+        "max_iters": MAX_MULTIGRID_ITERATIONS[method] if multigrid else MAX_PLAIN_ITERATIONS,
         "monitor_residual": 1,
         "convergence": "RELATIVE_INI",
         "tolerance": RTOL,
         "norm": "L2",
         "use_scalar_norm": 1,
     }
-    return json.dumps({"config_version": 2, "solver": cg}).encode()
+    return json.dumps({"config_version": 2, "solver": solver}).encode()
 
 
 class Amgx:
@@ -87,12 +94,17 @@ class Amgx:
         if block > 1:
             matrix = matrix.tobsr((block, block))
         if preconditioner != "amg":
-            choices = {preconditioner: PLAIN[preconditioner]}
+            choices = [("PCG", preconditioner, PLAIN[preconditioner])]
+        elif problem.symmetric:
+            multigrid = BLOCK_MULTIGRID if block > 1 else SCALAR_MULTIGRID
+            choices = [("PCG", label, settings) for label, settings in multigrid.items()]
         else:
-            choices = BLOCK_MULTIGRID if block > 1 else SCALAR_MULTIGRID
-        return until_two_converge(self._run(problem, matrix, *choice) for choice in choices.items())
+            choices = [(method, label, SCALAR_MULTIGRID[label]) for method, label in NONSYMMETRIC_MULTIGRID]
+        return until_two_converge(self._run(problem, matrix, *choice) for choice in choices)
 
-    def _run(self, problem: Problem, matrix: Any, label: str, preconditioner: Settings) -> Result:
+    def _run(
+        self, problem: Problem, matrix: Any, method: str, label: str, preconditioner: Settings
+    ) -> Result:
         block = problem.block_size
         nodes = problem.rows // block
         csr = (
@@ -102,7 +114,7 @@ class Amgx:
         )
         rhs, solution, iterations = problem.array("rhs"), np.empty(problem.rows), ctypes.c_int()
         with ExitStack() as stack:
-            config = stack.enter_context(self._object("config", _configuration(preconditioner)))
+            config = stack.enter_context(self._object("config", _configuration(method, preconditioner)))
             resources = stack.enter_context(self._object("resources", config, create="create_simple"))
             a, b, x = (
                 stack.enter_context(self._object(kind, resources, MODE))
@@ -127,7 +139,8 @@ class Amgx:
             solve_ms = warm_ms(timed_solve)
             self._call("solver_get_iterations_number", solver, ctypes.byref(iterations))
             self._call("vector_download", x, address(solution))
-        return Result(label, iterations.value, setup_ms, solve_ms, problem.relative_residual(solution))
+        residual = problem.relative_residual(solution)
+        return Result(f"{label}, {method}", iterations.value, setup_ms, solve_ms, residual)
 
     def _call(self, name: str, *arguments: object) -> None:
         if status := getattr(self._library, f"AMGX_{name}")(*arguments):

@@ -1,4 +1,4 @@
-"""hypre 3.x's CG and BoomerAMG, with the vectors resident on the GPU.
+"""hypre 3.x's BoomerAMG under CG, GMRES or BiCGStab, with the vectors resident on the GPU.
 
 The library must be built for CUDA and without MPI, with its default 32-bit integers and double precision.
 """
@@ -19,7 +19,12 @@ from bench.problem import RTOL, Problem
 COMMUNICATOR = 0  # Without MPI, an int that is ignored.
 PARCSR = 5555
 DEVICE = 1  # Both HYPRE_MEMORY_DEVICE and HYPRE_EXEC_DEVICE.
-MAX_ITERATIONS = 500
+# By method; each key is the end of a HYPRE_ParCSR<method>Set function's name.
+METHODS = {
+    "PCG": {"MaxIter": 500, "TwoNorm": 1},
+    "GMRES": {"MaxIter": 300, "KDim": 30},
+    "BiCGSTAB": {"MaxIter": 150},
+}
 
 # Each key is a HYPRE_BoomerAMGSet function. A float is passed as a double, so 0.0 and 0 differ.
 Settings = dict[str, int | float]
@@ -41,13 +46,17 @@ JACOBI: Settings = {"RelaxType": 7, "RelaxWt": 0.8}
 STURDY_SMOOTHERS: dict[str, Settings] = {"l1-Jacobi": {"RelaxType": 18}, "Chebyshev": {"RelaxType": 16}}
 
 
-def _choices(block_size: int) -> dict[str, Settings]:
-    """Weighted Jacobi is the fastest smoother on scalar problems, and diverges on elasticity."""
-    if block_size == 1:
-        base, smoothers = V_CYCLE, {"Jacobi": JACOBI, **STURDY_SMOOTHERS}
+def _choices(problem: Problem) -> list[tuple[str, str, Settings]]:
+    """Methods, labels and settings. Weighted Jacobi is the fastest smoother, but diverges on elasticity."""
+    base = V_CYCLE | {"NumFunctions": problem.fields}
+    smoothers = {"Jacobi": JACOBI, **STURDY_SMOOTHERS}
+    if not problem.symmetric:
+        pairs = [("GMRES", "Jacobi"), ("BiCGSTAB", "Jacobi"), ("GMRES", "l1-Jacobi")]
+    elif problem.fields == 1:
+        pairs = [("PCG", name) for name in smoothers]
     else:
-        base, smoothers = {**V_CYCLE, "NumFunctions": block_size, "StrongThreshold": 0.5}, STURDY_SMOOTHERS
-    return {f"classical, {name}": base | smoother for name, smoother in smoothers.items()}
+        base, pairs = base | {"StrongThreshold": 0.5}, [("PCG", name) for name in STURDY_SMOOTHERS]
+    return [(method, f"classical, {name}, {method}", base | smoothers[name]) for method, name in pairs]
 
 
 @dataclass(frozen=True)
@@ -76,23 +85,22 @@ class Hypre:
         if preconditioner != "amg":
             raise ValueError(f"hypre is measured with amg only, not {preconditioner}")
         with self._system(problem) as system:
-            choices = _choices(problem.block_size).items()
-            return until_two_converge(self._run(problem, system, *choice) for choice in choices)
+            return until_two_converge(self._run(problem, system, *choice) for choice in _choices(problem))
 
-    def _run(self, problem: Problem, system: _System, label: str, settings: Settings) -> Result:
+    def _run(self, problem: Problem, system: _System, method: str, label: str, settings: Settings) -> Result:
         operands = system.a, system.b, system.x
 
         def timed(function: str, solver: c_void_p) -> float:
             self._call("ParVectorSetConstantValues", system.x, c_double(0))
             return cuda.gpu_ms(lambda: self._call(function, solver, *operands))
 
-        with self._solver(settings) as discarded:
-            first_setup_ms = timed("ParCSRPCGSetup", discarded)
+        with self._solver(method, settings) as discarded:
+            first_setup_ms = timed(f"ParCSR{method}Setup", discarded)
         iterations = ctypes.c_int()
-        with self._solver(settings) as solver:
-            setup_ms = min(first_setup_ms, timed("ParCSRPCGSetup", solver))
-            solve_ms = warm_ms(lambda: timed("ParCSRPCGSolve", solver))
-            self._call("ParCSRPCGGetNumIterations", solver, byref(iterations))
+        with self._solver(method, settings) as solver:
+            setup_ms = min(first_setup_ms, timed(f"ParCSR{method}Setup", solver))
+            solve_ms = warm_ms(lambda: timed(f"ParCSR{method}Solve", solver))
+            self._call(f"ParCSR{method}GetNumIterations", solver, byref(iterations))
         solution = np.empty(problem.rows)
         self._call("IJVectorGetValues", system.ij_x, problem.rows, system.rows, system.staging)
         cuda.copy(cuda.address(solution), system.staging, solution.nbytes)
@@ -131,16 +139,16 @@ class Hypre:
         return held
 
     @contextmanager
-    def _solver(self, settings: Settings) -> Iterator[c_void_p]:
-        with self._object("ParCSRPCG", COMMUNICATOR) as cg, self._object("BoomerAMG") as amg:
-            self._call("ParCSRPCGSetTol", cg, c_double(RTOL))
-            self._call("ParCSRPCGSetMaxIter", cg, MAX_ITERATIONS)
-            self._call("ParCSRPCGSetTwoNorm", cg, 1)
+    def _solver(self, method: str, settings: Settings) -> Iterator[c_void_p]:
+        with self._object(f"ParCSR{method}", COMMUNICATOR) as krylov, self._object("BoomerAMG") as amg:
+            self._call(f"ParCSR{method}SetTol", krylov, c_double(RTOL))
+            for name, count in METHODS[method].items():
+                self._call(f"ParCSR{method}Set{name}", krylov, count)
             for name, value in settings.items():
                 self._call(f"BoomerAMGSet{name}", amg, c_double(value) if isinstance(value, float) else value)
             apply, set_up = self._library.HYPRE_BoomerAMGSolve, self._library.HYPRE_BoomerAMGSetup
-            self._call("ParCSRPCGSetPrecond", cg, apply, set_up, amg)
-            yield cg
+            self._call(f"ParCSR{method}SetPrecond", krylov, apply, set_up, amg)
+            yield krylov
 
     @contextmanager
     def _object(self, kind: str, *arguments: object) -> Iterator[c_void_p]:

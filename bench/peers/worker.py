@@ -17,7 +17,7 @@ TIMEOUT_S = 45
 
 class Driver(Protocol):
     def measure(self, problem: Problem, preconditioner: str) -> list[Result]:
-        """Runs CG with `none`, `jacobi` or `amg`, and gives a result for each of the settings tried."""
+        """A result for each of the settings tried: of CG with `none` or `jacobi`, or of `amg`."""
 
 
 def _serve(load: Callable[[Path], Driver], library: Path, log: Path, connection: Connection) -> None:

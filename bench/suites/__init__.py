@@ -1,1 +1,1 @@
-"""One suite a file: each has the names of its problems, and a `run` that prints its table."""
+"""One suite a file: each has the names of its rows, and a `run` that prints its table."""

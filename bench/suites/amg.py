@@ -1,16 +1,17 @@
-"""CG with algebraic multigrid and no tuning, beside AmgX and hypre at their best settings."""
+"""Algebraic multigrid with no tuning, beside AmgX and hypre at their best settings."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from bench.context import Context
+from bench.context import Context, problem_of
 from bench.peers.measure import Result
 from bench.problem import Problem
 from bench.replies import Solve
 from bench.report import Column, Row
 from bench.service import Service
 
-REFERENCE_PROBLEMS = (
+# A row gives `--pc amg` and nothing else; one that ends in /auto gives no option at all.
+REFERENCE_ROWS = (
     "laplace2d-100",
     "laplace2d-800",
     "unstructured-1000",
@@ -18,9 +19,13 @@ REFERENCE_PROBLEMS = (
     "reservoir-128",
     "laplace3d-256",
     "elasticity-64",
+    "convection-128",
+    "convection-128/auto",
+    "cavity-100",
+    "cavity-100/auto",
 )
 # Held out: the solver's defaults must not be tuned on these.
-UNSEEN_PROBLEMS = (
+UNSEEN_ROWS = (
     "anisotropic2d-700",
     "anisotropic3d-96",
     "stencil27-80",
@@ -33,6 +38,16 @@ UNSEEN_PROBLEMS = (
     "inclusions-80",
     "inclusions-128",
 )
+FLOW_ROWS = (
+    "convection-72",
+    "rolls2d-700",
+    "fast-rolls2d-400",
+    "wind-600",
+    "rolls3d-96",
+    "shuffled-rolls-80",
+    "wide-rolls-72",
+    "cavity-240",
+)
 REPEAT = 9
 
 LEGEND = (
@@ -42,6 +57,7 @@ LEGEND = (
 )
 OWN_COLUMNS = (
     Column("Rows", "{rows:,}"),
+    Column("Solver", "{method} + {preconditioner}"),
     Column("Iterations", "{iterations}"),
     Column("Residual", "{residual:.1e}"),
     Column("`solve`", "{solve_ms:.2f}"),
@@ -54,12 +70,12 @@ OWN_COLUMNS = (
 RATIO_COLUMNS = (Column("Solve ratio", "{solve_ratio:.1f}"), Column("Set-up ratio", "{setup_ratio:.1f}"))
 
 
-def _measure_own(service: Service, problem: Problem) -> tuple[Solve, Row]:
-    with service.session(problem, "--pc", "amg"):
+def _measure_own(service: Service, problem: Problem, *options: str) -> tuple[Solve, Row]:
+    with service.session(problem, *options):
         first_setup_ms = service.solve(problem).setup_ms
-    with service.session(problem, "--pc", "amg"):
+    with service.session(problem, *options):
         solve, residual = service.checked_solve(problem, REPEAT)
-        session = service.info(problem)
+        session = service.info()
     solve = replace(solve, setup_ms=min(first_setup_ms, solve.setup_ms))
     return solve, asdict(solve) | {
         "rows": problem.rows,
@@ -80,8 +96,12 @@ def _peer_cell(converged: Sequence[Result]) -> str:
 def _measure(context: Context, name: str) -> Row:
     own: Solve | None = None
     row: Row = {}
+    automatic = name.endswith("/auto")
     with context.report.attempt(name):
-        own, row = _measure_own(context.service, context.problem(name))
+        options = () if automatic else ("--pc", "amg")
+        own, row = _measure_own(context.service, context.problem(problem_of(name)), *options)
+    if automatic:
+        return row
     rivals: list[Result] = []
     for peer_name, peer in context.peers.items():
         with context.report.attempt(f"{peer_name} on {name}"):
@@ -97,18 +117,22 @@ def _measure(context: Context, name: str) -> Row:
     return row
 
 
-def _run(context: Context, title: str, problems: Sequence[str]) -> None:
+def _run(context: Context, title: str, rows: Sequence[str]) -> None:
     columns = [*OWN_COLUMNS]
     if context.peers:
         columns += [*(Column(peer, f"{{{peer}}}") for peer in context.peers), *RATIO_COLUMNS]
     context.report.table(title, context.hardware(context.service), LEGEND, columns)
-    for name in context.selected(problems):
+    for name in context.selected(rows):
         context.report.add(name, _measure(context, name))
 
 
 def run_reference(context: Context) -> None:
-    _run(context, "Multigrid", REFERENCE_PROBLEMS)
+    _run(context, "Multigrid", REFERENCE_ROWS)
 
 
 def run_unseen(context: Context) -> None:
-    _run(context, "Multigrid on held-out problems", UNSEEN_PROBLEMS)
+    _run(context, "Multigrid on held-out problems", UNSEEN_ROWS)
+
+
+def run_flows(context: Context) -> None:
+    _run(context, "Multigrid on held-out nonsymmetric problems", FLOW_ROWS)

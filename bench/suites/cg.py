@@ -49,7 +49,7 @@ def _measure(context: Context, name: str) -> Row:
         device, problem = service.device(), context.problem(name)
         with service.session(problem, "--method", "cg", "--pc", preconditioner):
             solve, residual = service.checked_solve(problem, REPEAT)
-            matrix_bytes = service.info(problem).packed_bytes
+            matrix_bytes = service.info().packed_bytes
         us = 1e3 * solve.solve_ms / solve.iterations
         bandwidth = (matrix_bytes + VECTOR_PASSES[preconditioner] * 8 * problem.rows) / (us * 1e-6)
         working_set = matrix_bytes + VECTORS[preconditioner] * 8 * problem.rows
@@ -59,7 +59,9 @@ def _measure(context: Context, name: str) -> Row:
             row["fraction_of_peak"] = bandwidth / device.peak_bandwidth
     if device and device.is_gpu:
         with context.report.attempt(f"cuSPARSE on {name}"):
-            result, cache_bytes = cusparse.measure(context.programs, context.problem(name), preconditioner)
+            result, cache_bytes = cusparse.measure(
+                context.programs, context.problem(name), "cg", preconditioner
+            )
             row |= _compare("cuSPARSE", result, us)
             if working_set:
                 row["fits_in_cache"] = "yes" if working_set <= cache_bytes else "no"
