@@ -20,8 +20,8 @@ COLUMNS = (
 )
 
 
-def _measure(service: Service, problem: Problem, path: str, address: str | None) -> Row:
-    solve, residual = service.checked_solve(problem, REPEATS[problem.name], "--path", path, address=address)
+def _measure(service: Service, problem: Problem, repeat: int, path: str, address: str | None) -> Row:
+    solve, residual = service.checked_solve(problem, repeat, "--path", path, address=address)
     if solve.path != path:
         raise RuntimeError(f"asked for the path {path}, but the vectors took {solve.path}")
     return asdict(solve) | {"residual": residual, "overhead_ms": solve.total_ms - solve.solve_ms}
@@ -40,5 +40,5 @@ def run(context: Context) -> None:
             for route, (path, address) in routes.items():
                 row: Row = {"route": route}
                 with report.attempt(f"{name} by {route}"):
-                    row |= _measure(service, problem, path, address)
+                    row |= _measure(service, problem, REPEATS[name], path, address)
                 report.add(name, row)
