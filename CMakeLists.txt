@@ -19,6 +19,7 @@ include(cmake/cuda.cmake)
 include(cmake/warnings.cmake)
 include_directories(${PROJECT_SOURCE_DIR})
 
+add_subdirectory(solvers/direct)
 add_subdirectory(solvers)
 add_subdirectory(proto)
 add_subdirectory(server)

@@ -31,7 +31,7 @@ struct Matrix {
 };
 
 /// The source of the factors' memory: the host's for MUMPS, and the GPU's, in stream order, for cuDSS.
-/// It is called only from inside the calls below and ~Factors.
+/// It is copied, and called only from inside the calls below and ~Factors.
 struct Memory {
   std::function<void*(std::int64_t bytes)> allocate;  ///< What it throws reaches the caller.
   std::function<void(void* data, std::int64_t bytes)> release;
@@ -52,7 +52,8 @@ struct Pivots {
 };
 
 /// An analysed pattern and, after `factor`, its factors. One thread at a time may use an object; different
-/// objects may be used at once. No solve is refined or checked: that is the caller's part.
+/// objects may be used at once, though MUMPS's take turns. No solve is refined or checked: that is the
+/// caller's part.
 class Factors {
  public:
   virtual ~Factors() = default;
@@ -66,33 +67,37 @@ class Factors {
   virtual Pivots factor(const void* values) = 0;
 
   /// x = A⁻¹b, where x and b do not overlap. It takes nothing from Memory after its first call.
-  /// cuDSS only enqueues the work on its stream.
+  /// cuDSS does not wait for the result. Do not call this while its stream is being captured.
   virtual void solve(const void* b, void* x) = 0;
 };
 
 /// Orders and analyses a matrix in host memory, which is not needed after the call.
-std::unique_ptr<Factors> analyse_on_host(const Matrix& matrix, Memory memory);
+std::unique_ptr<Factors> analyse_on_host(const Matrix& matrix, const Memory& memory);
 
 /// How cuDSS chooses pivots. None suits every matrix, and a poor choice shows only in the residual.
 enum class Pivoting {
-  symmetric,  ///< Cholesky, or LDLᵀ with pivots from within a supernode. Not for Kind::general.
+  symmetric,  ///< Cholesky, or LDLᵀ with pivots from within a supernode. Else as `matched`.
   matched,    ///< LU with large entries permuted to the diagonal, and pivots from within a supernode.
-  global,     ///< LU with partial pivoting. The most accurate, and much the slowest.
+  global,     ///< LU with partial pivoting. The most accurate, and much the slowest. No Cost is predicted.
 };
 
 /// Those worth trying, in order.
-std::vector<Pivoting> cudss_pivotings(Kind kind);
+inline std::vector<Pivoting> cudss_pivotings(Kind kind) {
+  if (kind == Kind::general) return {Pivoting::matched, Pivoting::global};
+  return {Pivoting::symmetric, Pivoting::matched, Pivoting::global};
+}
 
-/// Whether this build supports cuDSS and the right release could be loaded. The first call loads it.
-bool cudss_available();
-
-/// For users: why not. Empty if it is available.
+/// For users: why cuDSS cannot be used. Empty if it can. The first call loads the library.
 std::string cudss_absence();
 
+inline bool cudss_available() {
+  return cudss_absence().empty();
+}
+
 /// Orders and analyses a matrix in the memory of the current GPU, which must be current in every later call.
-/// The offsets, the columns, the stream (a cudaStream_t) and the values last given must outlive their use by
+/// The offsets, the columns, the stream (a cudaStream_t) and the values last given must outlive
 /// the result. Here and in `factor`, Fault::unsuitable means that another Pivoting or the host may succeed.
 std::unique_ptr<Factors> analyse_with_cudss(const Matrix& matrix, Pivoting pivoting, void* stream,
-                                            Memory memory);
+                                            const Memory& memory);
 
 }  // namespace warmsolve::solvers::direct
