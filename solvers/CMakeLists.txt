@@ -1,44 +1,90 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-# Written once, and compiled for each device: see device/target.hpp.
-set(algorithms
-  krylov/cg.cpp
-  krylov/column_solver.cpp
-  krylov/plan.cpp
-  matrix/algebra.cpp
-  matrix/analysis.cpp
-  matrix/assembly.cpp
-  matrix/nullspace_constant.cpp
-  matrix/nullspace_given.cpp
-  matrix/packed.cpp
-  precond/amg/aggregation.cpp
-  precond/amg/amg.cpp
-  precond/amg/coarsest.cpp
-  precond/amg/cycle.cpp
-  precond/amg/hierarchy.cpp
-  precond/amg/modes.cpp
-  precond/amg/prolongator.cpp
-  precond/amg/spectrum.cpp
-  precond/amg/strength.cpp
-  precond/hints.cpp
-  precond/pointwise.cpp
-  resident_device.cpp
-  resident_system.cpp)
-
 add_library(warmsolve_solvers STATIC
   device.cpp input.cpp device/budget.cpp device/cpu/half.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
-  ${algorithms})
+  krylov/verdict.cpp)
 target_link_libraries(warmsolve_solvers PRIVATE OpenMP::OpenMP_CXX)
+target_compile_options(warmsolve_solvers PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
+set(devices cpp)
 if(WARMSOLVE_HAS_CUDA)
-  foreach(source ${algorithms})
-    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/cuda/${source}.cu)
-    file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"solvers/${source}\"\n")
-    target_sources(warmsolve_solvers PRIVATE ${wrapper})
-  endforeach()
+  list(APPEND devices cu)
   target_sources(warmsolve_solvers PRIVATE
     device/cuda/hardware.cu device/cuda/loop.cu device/cuda/queue.cu device/cuda/sort.cu)
   target_compile_definitions(warmsolve_solvers PRIVATE WARMSOLVE_HAS_CUDA)
   # The static runtime loads the driver when it is first used, so one binary runs with or without a GPU.
   target_link_libraries(warmsolve_solvers PRIVATE CUDA::cudart_static)
 endif()
+
+# Algorithms are written once, and compiled for each device and each of the given scalar types: see
+# device/target.hpp, scalar.hpp and work.hpp. The CPU's float64 compiles each source by itself. The rest take
+# a group at a time, because reading the headers costs nvcc more than most sources do.
+set(macros_float32 "#define WS_SINGLE\n")
+set(macros_complex128 "#define WS_COMPLEX\n")
+set(macros_complex64 "#define WS_COMPLEX\n#define WS_SINGLE\n")
+function(compile_algorithms group types)
+  target_sources(warmsolve_solvers PRIVATE ${ARGN})
+  list(TRANSFORM ARGN REPLACE ".+" "#include \"solvers/\\0\"\n" OUTPUT_VARIABLE includes)
+  list(JOIN includes "" includes)
+  foreach(ending ${devices})
+    foreach(type ${types})
+      if(NOT "${type}.${ending}" STREQUAL "float64.cpp")
+        set(unit ${CMAKE_CURRENT_BINARY_DIR}/units/${group}_${type}.${ending})
+        file(CONFIGURE OUTPUT ${unit} CONTENT "${macros_${type}}${includes}")
+        target_sources(warmsolve_solvers PRIVATE ${unit})
+      endif()
+    endforeach()
+  endforeach()
+endfunction()
+
+set(fields float64 complex128)
+set(types float64 complex128 float32 complex64)
+
+compile_algorithms(device float64 resident_device.cpp)
+compile_algorithms(matrix "${fields}"
+  matrix/algebra.cpp
+  matrix/analysis.cpp
+  matrix/assembly.cpp
+  matrix/combine.cpp
+  matrix/nullspace_constant.cpp
+  matrix/nullspace_given.cpp
+  matrix/packed.cpp
+  matrix/spectrum.cpp)
+compile_algorithms(precond "${fields}"
+  precond/block_jacobi.cpp
+  precond/block_size.cpp
+  precond/chebyshev.cpp
+  precond/hints.cpp
+  precond/incomplete.cpp
+  precond/pointwise.cpp
+  precond/preconditioner.cpp
+  precond/sor.cpp
+  precond/triangular/levels.cpp
+  precond/triangular/splitting.cpp
+  precond/triangular/triangle.cpp)
+compile_algorithms(amg "${fields}"
+  precond/amg/aggregation.cpp
+  precond/amg/amg.cpp
+  precond/amg/coarsening.cpp
+  precond/amg/coarsest.cpp
+  precond/amg/cycle.cpp
+  precond/amg/hierarchy.cpp
+  precond/amg/modes.cpp
+  precond/amg/prolongator.cpp
+  precond/amg/strength.cpp)
+compile_algorithms(nonsymmetric_amg "${fields}"
+  precond/amg/balance.cpp
+  precond/amg/hermitian_part.cpp
+  precond/amg/links.cpp
+  precond/amg/nonsymmetric.cpp)
+compile_algorithms(krylov "${types}"
+  krylov/bicgstab.cpp
+  krylov/cg.cpp
+  krylov/gmres.cpp
+  krylov/minres.cpp
+  krylov/ported.cpp
+  krylov/residual.cpp)
+compile_algorithms(system "${types}"
+  krylov/column_solver.cpp
+  krylov/plan.cpp
+  resident_system.cpp)

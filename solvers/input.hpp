@@ -19,6 +19,10 @@ enum class IndexType { int32, int64 };
 /// A complex value is its real part, then its imaginary part.
 enum class ScalarType { float64, float32, complex128, complex64 };
 
+constexpr bool is_single(ScalarType type) {
+  return type == ScalarType::float32 || type == ScalarType::complex64;
+}
+
 constexpr std::size_t scalar_bytes(ScalarType type) {
   if (type == ScalarType::complex128) return 16;
   return type == ScalarType::float32 ? 4 : 8;

@@ -1,3 +1,4 @@
+#include <array>
 #include <vector>
 
 #include "solvers/backends.hpp"
@@ -12,7 +13,11 @@ class ResidentDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override { return hardware_.info(); }
   std::unique_ptr<System> create_system(const SystemInput& input) override {
-    return make_system(hardware_, input);
+    // In the order of ScalarType.
+    constexpr std::array kMakers{
+        real_field::double_precision::make_system, real_field::single_precision::make_system,
+        complex_field::double_precision::make_system, complex_field::single_precision::make_system};
+    return kMakers.at(static_cast<std::size_t>(input.shape.scalar_type))(hardware_, input);
   }
   void register_host_memory(std::span<std::byte> memory) override { hardware_.register_host_memory(memory); }
   void unregister_host_memory(std::span<std::byte> memory) noexcept override {
@@ -27,8 +32,8 @@ class ResidentDevice final : public Device {
 void solve_a_small_system(Device& device) {
   const std::vector<Index> rows{0, 0, 1, 1};
   const std::vector<Index> columns{0, 1, 0, 1};
-  const std::vector<Scalar> values{2, -1, -1, 2};
-  std::vector<Scalar> b{1, 0};
+  const std::vector<double> values{2, -1, -1, 2};
+  std::vector<double> b{1, 0};
   const auto system = device.create_system({{Layout::coo, IndexType::int32, ScalarType::float64, 2, 2, 4},
                                             std::as_bytes(std::span(rows)),
                                             std::as_bytes(std::span(columns)),

@@ -1,9 +1,9 @@
 #include "solvers/resident_system.hpp"
 
-#include <limits>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "solvers/krylov/column_solver.hpp"
@@ -11,11 +11,11 @@
 #include "solvers/stopwatch.hpp"
 #include "solvers/text.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
-Buffer<Scalar> sum_rows(Queue& queue, const Csr& matrix) {
-  return tabulate<Scalar>(queue, matrix.rows, [a = matrix.view()] WS_KERNEL(Index i) {
+Buffer<Work> sum_rows(Queue& queue, const Csr& matrix) {
+  return tabulate<Work>(queue, matrix.rows, [a = matrix.view()] WS_KERNEL(Index i) {
     Scalar row_sum = 0;
     for (Index e = a.begin(i); e < a.end(i); ++e) row_sum += a.values[e];
     return row_sum;
@@ -36,7 +36,7 @@ class ResidentSystem final : public System {
     unreported_upload_ms_ = upload.ms();
 
     const Stopwatch setup;
-    matrix_ = std::make_unique<Operator>(queue_, assemble(queue_, std::move(raw)));
+    matrix_ = std::make_unique<Operator>(queue_, assemble(queue_, std::move(raw)), input.shape.scalar_type);
     finish_setup(setup);
   }
 
@@ -61,6 +61,9 @@ class ResidentSystem final : public System {
     Plan& plan = ready_plan(names, options);
 
     SolveReport report{names.method, names.preconditioner};
+    report.ordering = plan.ready->info.ordering;
+    report.shift = plan.ready->info.shift;
+    report.notes = plan.ready->info.notes;
     for (Count column = 0; column < block.columns; ++column) {
       const std::size_t start = column * column_bytes();
       copy_column(report.to_device, vectors_->b.data(), &block.b[start]);
@@ -91,14 +94,13 @@ class ResidentSystem final : public System {
   }
 
  private:
-  [[nodiscard]] std::size_t column_bytes() const { return matrix_->rows() * sizeof(Scalar); }
+  [[nodiscard]] std::size_t column_bytes() const { return matrix_->rows() * sizeof(Work); }
 
   void check_length(std::size_t bytes, Count columns, const char* name) const {
     if (columns >= 1 && bytes % column_bytes() == 0 && static_cast<Count>(bytes / column_bytes()) == columns)
       return;
-    throw Error(Fault::invalid_input,
-                text(name, " has ", bytes / sizeof(Scalar), " values where the matrix's ", matrix_->rows(),
-                     " rows in ", columns, " column(s) are expected"));
+    throw Error(Fault::invalid_input, text(name, " has ", bytes / sizeof(Work), " values where the matrix's ",
+                                           matrix_->rows(), " rows in ", columns, " column(s) are expected"));
   }
 
   void copy_column(Copies& copies, void* to, const void* from) {
@@ -116,8 +118,7 @@ class ResidentSystem final : public System {
     if (choice == NullspaceChoice::none) return nullptr;
     if (choice == NullspaceChoice::automatic) {
       if (!hints_->nullspace.empty()) return span_nullspace(queue_, matrix_->csr, hints_->nullspace);
-      return find_constant_nullspace(queue_, matrix_->csr, matrix_->analysis,
-                                     16 * std::numeric_limits<Scalar>::epsilon());
+      return find_constant_nullspace(queue_, matrix_->csr, matrix_->analysis, (kSingle ? 4 : 16) * kEpsilon);
     }
     auto constants = find_constant_nullspace(queue_, matrix_->csr, matrix_->analysis, kClaimedZero);
     if (constants) return constants;
@@ -139,12 +140,20 @@ class ResidentSystem final : public System {
   /// A set-up that throws leaves the plan that was there before.
   Plan& ready_plan(const PlanNames& names, const SolveOptions& options) {
     ready_nullspace(options.nullspace);
-    if (const auto found = plans_.find(names); found != plans_.end() && found->second->serves(options))
+    if (const auto found = plans_.find(names);
+        found != plans_.end() && found->second->serves(*matrix_, options))
       return *found->second;
     const Stopwatch setup;
-    auto plan =
-        std::make_unique<Plan>(names, SetupRequest{queue_, *matrix_, *hints_, options, nullspace_.get()});
+    const std::string settings = preconditioner_settings(names, *matrix_, options);
+    std::shared_ptr<ReadyPreconditioner> shared;
+    for (const auto& [other_names, other] : plans_) {
+      if (other->ready->settings == settings) shared = other->ready;
+    }
+    auto plan = std::make_unique<Plan>(
+        names, SetupRequest{queue_, *matrix_, *hints_, options, nullspace_.get()}, shared);
     if (!vectors_) vectors_ = std::make_unique<ColumnVectors>(queue_, matrix_->rows());
+    if (plan->judges_preconditioned && vectors_->spare.empty())
+      vectors_->spare = Buffer<Work>(queue_, matrix_->rows());
     Plan& ready = *(plans_[names] = std::move(plan));
     finish_setup(setup);
     return ready;
@@ -154,7 +163,10 @@ class ResidentSystem final : public System {
     queue_.wait();
     unreported_setup_ms_ += setup.ms();
     SystemInfo info{matrix_->analysis.info, {}, queue_.bytes(), queue_.peak_bytes()};
-    for (const auto& [names, plan] : plans_) info.preconditioners.push_back(plan->info);
+    std::set<const ReadyPreconditioner*> listed;
+    for (const auto& [names, plan] : plans_) {
+      if (listed.insert(plan->ready.get()).second) info.preconditioners.push_back(plan->ready->info);
+    }
     const std::lock_guard lock(info_mutex_);
     info_ = std::move(info);
   }
@@ -179,4 +191,4 @@ std::unique_ptr<System> make_system(Hardware& hardware, const SystemInput& input
   return std::make_unique<ResidentSystem>(hardware, input);
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_TYPE

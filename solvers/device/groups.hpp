@@ -26,4 +26,12 @@ inline Groups sort_into_groups(Queue& queue, const Index* group, Index items, In
   return {std::move(offsets), std::move(members)};
 }
 
+/// The inverse of a permutation.
+inline Buffer<Index> invert_order(Queue& queue, const Buffer<Index>& order) {
+  Buffer<Index> places(queue, order.size());
+  for_each(queue, order.size(),
+           [order = order.data(), places = places.data()] WS_KERNEL(Index k) { places[order[k]] = k; });
+  return places;
+}
+
 }  // namespace warmsolve::solvers::WS_DEVICE

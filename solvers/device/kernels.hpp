@@ -3,10 +3,11 @@
 // The vocabulary that algorithms are written in. Each device supplies:
 //
 //   for_each(queue, n, body)                  body(i) for each i < n, in any order
-//   reduce<Totals>(queue, n, body, finish)    the same, where body(i) returns Totals; then finish(total)
-//   once,
-//                                             on the device. The order of the additions is fixed.
+//   reduce<Totals>(queue, n, body, finish)    the same, where body(i) returns Totals; then finish(total),
+//                                             once, on the device. The order of the additions is fixed.
 //   for_each_team(queue, n, shape, body)      body(i, team), where a Team's lanes share the item's work
+//   for_each_in_order(queue, n, lanes, try)   try(i, team, cursor) until it returns true. It may wait for
+//                                             what earlier items announce. `cursor` starts at 0.
 //   exclusive_scan(queue, values, n)          in place
 //   sort_pairs(queue, keys, values, bits)     stable, by the keys' low bits
 //   atomic_min, atomic_load, atomic_store     on integers only, so that results stay repeatable
@@ -32,6 +33,7 @@ struct TeamShape {
 }  // namespace warmsolve::solvers::WS_DEVICE
 
 #ifdef __CUDACC__
+#include "solvers/device/cuda/in_order.cuh"
 #include "solvers/device/cuda/kernels.cuh"
 #include "solvers/device/cuda/team.cuh"
 #else
@@ -106,6 +108,11 @@ Buffer<T> tabulate(Queue& queue, Count n, Body body) {
 template <class T>
 Buffer<T> filled(Queue& queue, Count n, T value) {
   return tabulate<T>(queue, n, [=] WS_KERNEL(Count) { return value; });
+}
+
+template <class To, class From>
+Buffer<To> converted(Queue& queue, const Buffer<From>& from) {
+  return tabulate<To>(queue, from.size(), [values = from.data()] WS_KERNEL(Count i) { return values[i]; });
 }
 
 struct Offsets {

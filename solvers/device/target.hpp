@@ -17,8 +17,6 @@
 
 namespace warmsolve::solvers::WS_DEVICE {
 
-/// The type of a system's values. A further scalar type is a further compilation with another alias.
-using Scalar = double;
 using Index = std::int32_t;
 using Count = std::int64_t;
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "solvers/device/target.hpp"
+#include "solvers/device/complex.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
 
@@ -33,12 +33,9 @@ struct Smallest {
 };
 
 /// What a reduction accumulates: N numbers under one operation. Counts are exact up to 2^53.
-template <int N, class Op>
+template <int N, class Op, class Value = double>
 struct Totals {
-  using Operation = Op;
-  static constexpr int kSize = N;
-
-  std::array<double, N> values;
+  std::array<Value, N> values;
 
   WS_SHARED static Totals neutral() {
     Totals totals;
@@ -48,7 +45,7 @@ struct Totals {
   WS_SHARED void include(const Totals& other) {
     for (int k = 0; k < N; ++k) values[k] = Op::combine(values[k], other.values[k]);
   }
-  WS_SHARED double operator[](int k) const { return values[k]; }
+  WS_SHARED Value operator[](int k) const { return values[k]; }
 };
 
 template <int N>
@@ -65,6 +62,13 @@ WS_SHARED inline Squares square(double value) {
   if (size < 0x1p-450) return {(size * 0x1p600) * (size * 0x1p600), 0, 0};
   if (size > 0x1p450) return {0, 0, (size * 0x1p-600) * (size * 0x1p-600)};
   return {0, size * size, 0};
+}
+
+template <class T>
+WS_SHARED Squares square(Complex<T> value) {
+  Squares squares = square(value.re);
+  squares.include(square(value.im));
+  return squares;
 }
 
 /// Not finite if any value was not.

@@ -1,96 +1,42 @@
 #include "solvers/krylov/column_solver.hpp"
 
 #include <cmath>
-#include <iomanip>
-#include <limits>
 
-#include "solvers/matrix/product.hpp"
+#include "solvers/krylov/residual.hpp"
+#include "solvers/krylov/verdict.hpp"
 #include "solvers/stopwatch.hpp"
 #include "solvers/text.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
-constexpr double kEpsilon = std::numeric_limits<Scalar>::epsilon();
-constexpr double kDefaultRtol = 1e-8;
+constexpr double kDefaultRtol = kSingle ? 1e-5 : 1e-8;
 /// A round starts with about ε of its residual in the null space, and must stay well above that.
-constexpr double kDeepestSingularRound = 1e-11;
+constexpr double kDeepestSingularRound = kSingle ? 1e-5 : 1e-11;
 /// One run of the loop takes about this long, which bounds the wait for a cancellation.
 constexpr double kBurstMs = 10;
-
-/// What comes back from the device after a run of the loop.
-struct Snapshot {
-  Squares residual;
-  Progress progress;
-};
-
-struct Residual {
-  double norm = 0;
-  double reducible = 0;  ///< The norm of the part that iterating can remove.
-  double lost = 0;       ///< The norm of the part in the null space.
-};
 
 /// Public throughout, because nvcc allows kernels in public functions only.
 struct ColumnSolver : ColumnTask {
   Index n = matrix.rows();
+  ResidualMeter meter{
+      queue, matrix, nullspace, plan, vectors.b.data(), vectors.residual.data(), vectors.spare.data()};
   bool x_is_zero = true;  ///< While it is, x is not read and b stands for the residual.
   double b_norm = 0;
+  double b_judged = 0;
   double relative_target = 0;
   double target = 0;
   double reducible_target = 0;
   Residual best{};  ///< That of x.
   ColumnReport report{};
 
-  double checked_norm(const Scalar* vector, const char* name) {
+  double checked_norm(const Work* vector, const char* name) {
     const double size = norm(queue, vector, n);
     if (std::isfinite(size)) return size;
-    const auto row = find_first(queue, n, [=] WS_KERNEL(Index i) { return !std::isfinite(vector[i]); });
+    const auto row = find_first(queue, n, [=] WS_KERNEL(Index i) { return !is_finite(vector[i]); });
     if (!row) throw Error(Fault::invalid_input, text("the norm of ", name, " overflows in column ", column));
     throw Error(Fault::invalid_input, text(name, " holds ", read(queue, vector + *row), " in row ", *row,
                                            ", column ", column, " (counting from 0)"));
-  }
-
-  /// Queues residual = b - Ax, and leaves its squares in the mailbox.
-  void queue_residual(const Scalar* x) {
-    multiply<Squares>(
-        queue, matrix.packed, x, vectors.b.data(),
-        [r = vectors.residual.data()] WS_KERNEL(Index i, Scalar product, Scalar b) {
-          const Scalar difference = b - product;
-          r[i] = difference;
-          return square(difference);
-        },
-        [mailbox = queue.mailbox<Snapshot>()] WS_KERNEL(const Squares& squares) {
-          mailbox->residual = squares;
-        });
-  }
-
-  /// Leaves only the reducible part in `residual`, whose norm is given.
-  Residual split_residual(double residual_norm) {
-    const Analysis& analysis = matrix.analysis;
-    if (analysis.heavy_rows == 0 && nullspace == nullptr) return {residual_norm, residual_norm};
-    Scalar* r = vectors.residual.data();
-    const double lost = remove_null_part(r);
-    const auto squares =
-        total<Squares>(queue, n,
-                       [=, fixed = analysis.fixed.data(), heavy = analysis.heavy.data(),
-                        b = vectors.b.data()] WS_KERNEL(Index i) {
-                         if (fixed[i] || (heavy[i] && std::abs(r[i]) <= 8 * kEpsilon * std::abs(b[i])))
-                           r[i] = 0;
-                         return square(r[i]);
-                       });
-    return {residual_norm, root(squares), lost};
-  }
-
-  double remove_null_part(Scalar* vector) {
-    if (nullspace == nullptr) return 0;
-    nullspace->remove_from(vector);
-    return nullspace->removed_norm();
-  }
-
-  Residual measure(Scalar* x) {
-    if (nullspace != nullptr) nullspace->remove_from(x);
-    queue_residual(x);
-    return split_residual(root(queue.collect<Snapshot>().residual));
   }
 
   void write_zero_x() {
@@ -98,78 +44,101 @@ struct ColumnSolver : ColumnTask {
     x_is_zero = false;
   }
 
-  Residual measure_start(Scalar* x) {
-    const Residual residual = measure(x);
+  Residual measure_start(Work* x) {
+    const Residual residual = meter.measure(x);
     if (std::isfinite(residual.norm)) return residual;
     throw Error(Fault::invalid_input, text("A times the starting point overflows in column ", column));
   }
 
   /// Solves the chosen rows for their own unknowns. The others become zero, unless they are kept.
-  void solve_rows(const std::uint8_t* chosen, Scalar* x, bool keep_others) {
+  void solve_rows(const std::uint8_t* chosen, Work* x, bool keep_others) {
     for_each(queue, n,
              [=, b = vectors.b.data(), diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) {
-               if (chosen[i] || !keep_others) x[i] = chosen[i] ? b[i] / diagonal[i] : 0;
+               if (chosen[i] || !keep_others) x[i] = chosen[i] ? static_cast<Work>(b[i] / diagonal[i]) : 0;
              });
   }
 
   /// Boundary values can make up nearly all of ‖b‖, and would then meet the tolerance by themselves. So they
-  /// are solved first, and the tolerance must also hold for what they leave of b. Returns that part's norm.
-  double start_from_heavy_rows() {
+  /// are solved first, and the tolerance must also hold for what they leave of b. Returns that part's norm;
+  /// or nothing, having changed no unknown, if neither b nor the plan calls for this.
+  std::optional<double> start_from_heavy_rows() {
+    if (matrix.analysis.heavy_rows == 0 || (plan.judges_preconditioned && !plan.skips_fixed_rows))
+      return std::nullopt;
+    meter.skips_solved_rows = true;
     solve_rows(matrix.analysis.heavy.data(), vectors.candidate.data(), false);
-    best = measure_start(vectors.candidate.data());
-    const double rest = best.reducible;
-    if (has_guess && rest > 0) {
+    const Residual rest = measure_start(vectors.candidate.data());
+    if (!plan.skips_fixed_rows && rest.size >= b_norm / 10) {
+      meter.skips_solved_rows = false;
+      if (!x_is_zero) best = measure_start(vectors.x.data());
+      return std::nullopt;
+    }
+    if (has_guess && rest.size > 0) {
       solve_rows(matrix.analysis.fixed.data(), vectors.x.data(), true);
       best = measure_start(vectors.x.data());
     } else {
       vectors.x.swap(vectors.candidate);
+      best = rest;
     }
     x_is_zero = false;
-    return options.relative_to == RelativeTo::rhs ? rest : best.reducible;
+    return options.relative_to == RelativeTo::rhs ? rest.reducible : best.reducible;
   }
 
   /// Sets the targets, and makes x a starting point whose residual is `best`.
   void begin() {
-    best = {b_norm, b_norm};
+    b_judged = meter.judge(vectors.b.data(), b_norm);
+    if (plan.judges_preconditioned && b_judged > 0) meter.lost_weight = b_judged / b_norm;
+    best = {b_norm, b_norm, b_judged, b_judged};
     if (x_is_zero && nullspace != nullptr) write_zero_x();
     if (!x_is_zero) best = measure_start(vectors.x.data());
-    if (options.keep_history) report.history.push_back(best.norm);
+    tell(0, {&best.judged, 1});
     const double rtol = options.rtol.value_or(kDefaultRtol);
     const double atol = options.atol.value_or(0);
-    relative_target = rtol * (options.relative_to == RelativeTo::rhs ? b_norm : best.norm);
+    const double reference = options.relative_to == RelativeTo::rhs ? b_judged : best.judged;
+    const std::optional<double> rest = start_from_heavy_rows();
+    // Multigrid maps the fixed rows to nothing, so M⁻¹b can be zero where b is not.
+    relative_target = rtol * (plan.judges_preconditioned && reference == 0 ? rest.value_or(0) : reference);
     reducible_target = target = std::max(relative_target, atol);
-    if (matrix.analysis.heavy_rows > 0)
-      reducible_target = std::clamp(rtol * start_from_heavy_rows(), atol, target);
+    if (rest && !plan.judges_preconditioned) reducible_target = std::clamp(rtol * *rest, atol, target);
+  }
+
+  [[nodiscard]] bool is_watched() const { return options.keep_history || options.monitor; }
+
+  void tell(Count first_iteration, std::span<const double> norms) {
+    if (options.keep_history) report.history.insert(report.history.end(), norms.begin(), norms.end());
+    if (options.monitor && !norms.empty()) options.monitor(column, first_iteration, norms);
   }
 
   [[nodiscard]] int next_burst() const {
     return static_cast<int>(std::min<Count>(plan.burst, options.max_iterations - report.iterations));
   }
 
-  void record_burst(int steps, double ms, double scale) {
+  /// `gain` takes the stopping rule's norms to the device's.
+  void record_burst(int steps, double ms, double gain) {
     report.iterations += steps;
     if (steps == 0) return;
     plan.burst = static_cast<int>(std::clamp<double>(steps * kBurstMs / ms, 1, ColumnVectors::kLongestBurst));
-    if (!options.keep_history) return;
-    for (const double squared : to_host(queue, vectors.history.data(), steps)) {
-      if (std::isfinite(squared)) report.history.push_back(std::sqrt(squared) / scale);
-    }
+    if (!is_watched()) return;
+    std::vector<double> norms = to_host(queue, vectors.history.data(), steps);
+    if (!std::isfinite(norms.back())) norms.pop_back();
+    for (double& value : norms) value = std::sqrt(value) / gain;
+    tell(report.iterations - steps + 1, norms);
     from_device.count += 1;
     from_device.bytes += steps * static_cast<Count>(sizeof(double));
   }
 
   /// Iterates until the recurrence's residual is `aim`, and leaves the outcome in `candidate`.
   std::pair<Outcome, Residual> run_round(double aim) {
-    const double scale = std::ldexp(1.0, -std::clamp(std::ilogb(best.reducible), -1000, 1000));
+    const double scale = scale_for(best.size);
+    const double gain = plan.judges_preconditioned ? scale / matrix.analysis.unit : scale;
     const double scaled_aim =
-        std::max(aim, (nullspace != nullptr ? kDeepestSingularRound : kEpsilon) * best.reducible) * scale;
+        std::max(aim, (nullspace != nullptr ? kDeepestSingularRound : kEpsilon) * best.reducible) * gain;
     Method& method = *plan.method;
     Progress* progress = method.progress();
-    const Scalar* base = x_is_zero ? nullptr : vectors.x.data();
-    Scalar* candidate = vectors.candidate.data();
+    const Work* base = x_is_zero ? nullptr : vectors.x.data();
+    Work* candidate = vectors.candidate.data();
     method.start(x_is_zero ? vectors.b.data() : vectors.residual.data(), scale,
                  {0, 1, Outcome::running, 0, next_burst(), scaled_aim * scaled_aim,
-                  options.keep_history ? vectors.history.data() : nullptr});
+                  is_watched() ? vectors.history.data() : nullptr});
     while (true) {
       const Stopwatch burst;
       plan.loop->run();
@@ -177,18 +146,17 @@ struct ColumnSolver : ColumnTask {
         // The check is queued behind the loop, so a solve that ends in this run waits for the device once.
         const Gate gate(queue, &progress->paused);
         method.correct(base, scale, candidate);
-        if (nullspace == nullptr) queue_residual(candidate);
+        if (meter.can_queue()) meter.queue_product(candidate);
       }
-      once(queue, [=, mailbox = queue.mailbox<Snapshot>()] WS_KERNEL() { mailbox->progress = *progress; });
-      const auto seen = queue.collect<Snapshot>();
-      record_burst(seen.progress.steps, burst.ms(), scale);
-      if (seen.progress.paused == 0) {
-        return {seen.progress.outcome,
-                nullspace == nullptr ? split_residual(root(seen.residual)) : measure(candidate)};
-      }
+      using Mail = ResidualMeter::Mail;
+      once(queue, [=, mailbox = queue.mailbox<Mail>()] WS_KERNEL() { mailbox->progress = *progress; });
+      const auto seen = queue.collect<Mail>();
+      record_burst(seen.progress.steps, burst.ms(), gain);
+      if (seen.progress.paused == 0)
+        return {seen.progress.outcome, meter.can_queue() ? meter.finish(seen) : meter.measure(candidate)};
       if (next_burst() == 0 || stop.stop_requested()) {
         method.correct(base, scale, candidate);
-        return {Outcome::running, measure(candidate)};
+        return {Outcome::running, meter.measure(candidate)};
       }
       once(queue, [=, steps = next_burst()] WS_KERNEL() {
         progress->halt = 0;
@@ -200,83 +168,46 @@ struct ColumnSolver : ColumnTask {
 
   /// Whether b itself, and not the rounding in A x, is what keeps the residual in the null space.
   bool b_is_inconsistent() {
-    queue.copy(vectors.residual.data(), vectors.b.data(), vectors.b.bytes());
-    return remove_null_part(vectors.residual.data()) >
-           std::max({target, best.lost / 2, 100 * kEpsilon * b_norm});
+    return meter.lost_part_of_b() > std::max({target, best.lost / 2, 100 * kEpsilon * b_judged});
+  }
+
+  /// Whether a round that ended like this shows that more of them are of no use.
+  [[nodiscard]] bool has_stalled(Outcome outcome, const Residual& reached) const {
+    if (outcome == Outcome::running) return false;
+    return !(reached.reducible < best.reducible * (outcome == Outcome::restart ? 1 - 1e-9 : 0.5));
   }
 
   StopReason iterate() {
     bool stalled = false;
+    bool drifted = false;
     Outcome outcome = Outcome::running;
     for (bool first = true;; first = false) {
-      if (best.norm <= target && (stalled || best.reducible <= reducible_target)) {
-        return best.norm <= relative_target ? StopReason::rtol : StopReason::atol;
+      if (best.judged <= target && (stalled || best.reducible <= reducible_target)) {
+        return best.judged <= relative_target ? StopReason::rtol : StopReason::atol;
       }
       if (outcome == Outcome::indefinite) return StopReason::indefinite;
-      if (outcome == Outcome::breakdown) return StopReason::breakdown;
+      if (outcome == Outcome::breakdown && stalled) return StopReason::breakdown;
       if (stalled || best.reducible == 0 || (best.lost > target && best.reducible <= reducible_target)) {
         return b_is_inconsistent() ? StopReason::inconsistent : StopReason::stagnation;
       }
       if (stop.stop_requested()) return StopReason::cancelled;
       if (report.iterations >= options.max_iterations) return StopReason::max_iterations;
 
-      // ‖r‖² = reducible² + lost². A later round aims lower, to leave room for rounding.
+      // ‖r‖² = reducible² + lost². After a recurrence has drifted, the next aims lower to leave room for
+      // that.
       const double room =
           best.lost < target ? target * std::sqrt(1 - std::pow(best.lost / target, 2)) : target;
+      drifted |= outcome == Outcome::ended_on_target;
       Residual reached;
-      std::tie(outcome, reached) = run_round(std::min(room, reducible_target) / (first ? 1 : 4));
-      if (!std::isfinite(reached.norm)) return StopReason::breakdown;
-      stalled = outcome == Outcome::ended_on_target && reached.reducible > best.reducible / 2;
-      // An interrupted first round keeps its iterate, whose error has fallen even if its residual has not.
-      if (reached.reducible < best.reducible || (first && outcome == Outcome::running)) {
+      std::tie(outcome, reached) = run_round(std::min(room, reducible_target) / (drifted ? 4 : 1));
+      if (!std::isfinite(reached.norm + reached.judged)) return StopReason::breakdown;
+      stalled = has_stalled(outcome, reached);
+      if (reached.reducible < best.reducible ||
+          (first && outcome == Outcome::running && plan.error_only_falls)) {
         vectors.x.swap(vectors.candidate);
         x_is_zero = false;
         best = reached;
       }
-    }
-  }
-
-  /// Judges a solve that stagnated.
-  void judge_floor() {
-    const double backward_error =
-        best.norm / (product_norm(queue, matrix.csr, vectors.x.data(), Terms::sizes) + b_norm);
-    if (!options.rtol && !options.atol && backward_error <= 8 * kEpsilon && report.relative_residual < 1e-6) {
-      report.reason = StopReason::precision;
-      return;
-    }
-    report.message = text(
-        std::setprecision(2), "the relative residual stopped falling at ", report.relative_residual,
-        ", with a backward error of ", backward_error,
-        backward_error <= 8 * kEpsilon ? ": the tolerance is below what double precision allows here" : "");
-  }
-
-  void explain() {
-    switch (report.reason) {
-      case StopReason::stagnation:
-        judge_floor();
-        break;
-      case StopReason::max_iterations:
-        report.message = text("the limit of ", options.max_iterations, " iterations was reached");
-        break;
-      case StopReason::indefinite:
-        report.message =
-            "the matrix is not definite, and cg needs it to be positive or negative definite. If it is meant "
-            "to be singular, give its nullspace";
-        break;
-      case StopReason::breakdown:
-        report.message =
-            "the recurrence divided by zero or overflowed: the matrix may be singular or indefinite";
-        break;
-      case StopReason::inconsistent:
-        report.message =
-            text(std::setprecision(2), "the matrix is singular and b is inconsistent: ", best.lost / b_norm,
-                 " of its norm lies in the null space. x is the least-squares solution");
-        break;
-      case StopReason::cancelled:
-        report.message = "the solve was cancelled";
-        break;
-      default:
-        break;
     }
   }
 
@@ -293,7 +224,11 @@ struct ColumnSolver : ColumnTask {
     }
     report.residual_norm = best.norm;
     report.relative_residual = b_norm == 0 ? 0 : best.norm / b_norm;
-    explain();
+    const double backward_error = report.reason == StopReason::stagnation
+                                      ? meter.backward_error(vectors.x.data(), best.norm, b_norm)
+                                      : 1;
+    give_verdict(report,
+                 {plan.names.method, options, kSingle, kEpsilon, backward_error, best.lost / b_judged});
     return std::move(report);
   }
 };
@@ -304,4 +239,4 @@ ColumnReport solve_column(const ColumnTask& task) {
   return ColumnSolver{task}.solve();
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_TYPE

@@ -5,7 +5,7 @@
 #include "solvers/krylov/plan.hpp"
 #include "solvers/matrix/nullspace.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_TYPE {
 
 /// The vectors of one column's solve. They stay allocated between solves.
 struct ColumnVectors {
@@ -14,15 +14,16 @@ struct ColumnVectors {
   /// x and candidate start at zero because a gated product reads its vector before it looks at the gate.
   ColumnVectors(Queue& queue, Index n)
       : b(queue, n),
-        x(filled<Scalar>(queue, n, 0)),
-        candidate(filled<Scalar>(queue, n, 0)),
+        x(filled<Work>(queue, n, 0)),
+        candidate(filled<Work>(queue, n, 0)),
         residual(queue, n),
         history(queue, kLongestBurst) {}
 
-  Buffer<Scalar> b;
-  Buffer<Scalar> x;
-  Buffer<Scalar> candidate;
-  Buffer<Scalar> residual;
+  Buffer<Work> b;
+  Buffer<Work> x;
+  Buffer<Work> candidate;
+  Buffer<Work> residual;
+  Buffer<Work> spare;  ///< Allocated once the preconditioned norm is asked for.
   Buffer<double> history;
 };
 
@@ -44,4 +45,4 @@ struct ColumnTask {
 /// Throws Error, giving the place, if b or the guess is not finite.
 ColumnReport solve_column(const ColumnTask& task);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_TYPE

@@ -2,30 +2,45 @@
 
 #include <memory>
 
+#include "solvers/krylov/ported.hpp"
 #include "solvers/krylov/progress.hpp"
-#include "solvers/precond/preconditioner.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_TYPE {
 
-/// A Krylov recurrence for A d = r from d = 0, bound to one matrix and preconditioner. It only queues
+/// A Krylov recurrence for A d = r from d = 0, bound to one matrix, preconditioner and norm. It only queues
 /// kernels; solve_column() scales r, repeats the iteration and checks the result.
 class Method {
  public:
   virtual ~Method() = default;
 
   /// Starts on r = scale * residual, and sets progress() to `initial`.
-  virtual void start(const Scalar* residual, double scale, const Progress& initial) = 0;
+  virtual void start(const Work* residual, double scale, const Progress& initial) = 0;
 
-  /// One iteration, which updates progress(). Can be recorded.
+  /// One iteration, which counts ‖r‖² or ‖M⁻¹r‖² in progress(). Can be recorded.
   virtual void iterate() = 0;
 
-  /// x = base + d / scale, where a null base is zero.
-  virtual void correct(const Scalar* base, double scale, Scalar* x) = 0;
+  /// x = base + d / scale, where a null base is zero. At most once after each start().
+  virtual void correct(const Work* base, double scale, Work* x) = 0;
 
   /// In device memory.
   [[nodiscard]] virtual Progress* progress() const = 0;
 };
 
-std::unique_ptr<Method> make_cg(const SetupRequest& request, Preconditioner& preconditioner);
+/// Whether the stopping rule takes ‖M⁻¹r‖. Without a preconditioner that is the true norm.
+inline bool judges_preconditioned(const SetupRequest& request, const Preconditioner& preconditioner) {
+  return request.options.norm == Norm::preconditioned &&
+         !std::holds_alternative<IdentityPort>(preconditioner.port());
+}
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+/// base_i + d * factor, where a null base is zero.
+WS_KERNEL inline Work corrected(const Work* base, Index i, Scalar d, double factor) {
+  return static_cast<Work>((base != nullptr ? base[i] : 0) + d * factor);
+}
+
+std::unique_ptr<Method> make_cg(const SetupRequest& request, Preconditioner& preconditioner);
+std::unique_ptr<Method> make_minres(const SetupRequest& request, Preconditioner& preconditioner);
+std::unique_ptr<Method> make_bicgstab(const SetupRequest& request, Preconditioner& preconditioner);
+std::unique_ptr<Method> make_gmres(const SetupRequest& request, Preconditioner& preconditioner);
+std::unique_ptr<Method> make_fgmres(const SetupRequest& request, Preconditioner& preconditioner);
+
+}  // namespace warmsolve::solvers::WS_TYPE

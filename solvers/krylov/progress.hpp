@@ -6,7 +6,8 @@
 
 namespace warmsolve::solvers::WS_DEVICE {
 
-enum class Outcome : int { ended_on_target = 0, running, indefinite, breakdown };
+/// `restart` asks for a new start from the true residual.
+enum class Outcome : int { ended_on_target = 0, running, restart, indefinite, breakdown };
 
 /// The stopping rule that all methods share. It lives on the device, where their kernels update it.
 struct Progress {

@@ -6,7 +6,7 @@
 #include "solvers/device/groups.hpp"
 #include "solvers/matrix/pattern.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 /// Adds the given columns of the product of two blocks, height x inner and inner x width, to a third.
@@ -70,15 +70,17 @@ void multiply_values(Queue& queue, const Csr& left, const Csr& right, const Csr&
 /// Scalar problems and 3-D elasticity have their own instances.
 auto values_kernel(const Csr& a, const Csr& b) {
   if (a.height * a.width * b.width == 1) return multiply_values<1, 1>;
+#ifndef WS_COMPLEX
   if (a.height == 3 && a.width == 3) return multiply_values<3, 3>;
   if (a.height == 6 && a.width == 3) return multiply_values<6, 3>;
   if (a.height == 6 && a.width == 6) return multiply_values<6, 6>;
+#endif
   return multiply_values<kMaxBlockSize, kMaxBlockSize>;
 }
 
 }  // namespace
 
-Csr transpose(Queue& queue, const Csr& matrix) {
+Csr adjoint(Queue& queue, const Csr& matrix) {
   Groups columns = sort_into_groups(queue, matrix.indices.data(), matrix.entries(), matrix.columns);
   const CsrView a = matrix.view();
   const Buffer<Index> entry_rows(queue, matrix.entries());
@@ -91,9 +93,9 @@ Csr transpose(Queue& queue, const Csr& matrix) {
   auto indices =
       tabulate<Index>(queue, matrix.entries(), [=] WS_KERNEL(Index e) { return row_of[source[e]]; });
   auto values = tabulate<Scalar>(queue, matrix.values.size(), [=] WS_KERNEL(Count k) {
-    if (area == 1) return a.values[source[k]];
+    if (area == 1) return conj(a.values[source[k]]);
     const auto within = static_cast<int>(k % area);
-    return a.block(source[k / area])[within % a.height * a.width + within / a.height];
+    return conj(a.block(source[k / area])[within % a.height * a.width + within / a.height]);
   });
   return {matrix.columns,     matrix.rows,      a.width, a.height, std::move(columns.offsets),
           std::move(indices), std::move(values)};
@@ -142,4 +144,4 @@ Csr group_in_blocks(Queue& queue, const Csr& matrix, int size) {
   return result;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

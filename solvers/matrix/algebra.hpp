@@ -2,9 +2,10 @@
 
 #include "solvers/matrix/csr.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
-Csr transpose(Queue& queue, const Csr& matrix);
+/// The conjugate transpose.
+Csr adjoint(Queue& queue, const Csr& matrix);
 
 /// The number of block products in a times b: its work, and a bound on its entries.
 double count_products(Queue& queue, const Csr& a, const Csr& b);
@@ -15,4 +16,4 @@ Csr product(Queue& queue, const Csr& a, const Csr& b);
 /// An ordinary matrix, regrouped in size x size blocks.
 Csr group_in_blocks(Queue& queue, const Csr& matrix, int size);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

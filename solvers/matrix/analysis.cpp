@@ -5,18 +5,19 @@
 
 #include "solvers/text.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 Precision exact_precision(Queue& queue, const Csr& matrix) {
   const auto inexact =
       total<Maxima<2>>(queue, matrix.entries(), [values = matrix.values.data()] WS_KERNEL(Index e) {
         const Scalar value = values[e];
-        const bool half = std::abs(value) <= Half::kLargest && static_cast<float>(Half(value)) == value;
-        return Maxima<2>{half ? 0.0 : 1.0, static_cast<float>(value) == value ? 0.0 : 1.0};
+        const bool half =
+            !kComplex && magnitude(value) <= Half::kLargest && static_cast<float>(Half(real(value))) == value;
+        return Maxima<2>{half ? 0.0 : 1.0, static_cast<Narrow>(value) == value ? 0.0 : 1.0};
       });
   if (inexact[1] > 0) return Precision::full;
-  return inexact[0] > 0 ? Precision::single : Precision::half;
+  return kComplex || inexact[0] > 0 ? Precision::single : Precision::half;
 }
 
 /// Returns each row's sum of |a_ij|, j ≠ i.
@@ -37,7 +38,7 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
       if (a.indices[e] == i) {
         own = a.values[e];
       } else {
-        rest += std::abs(a.values[e]);
+        rest += magnitude(a.values[e]);
       }
     }
     own = team.combine<Add>(own);
@@ -46,22 +47,37 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
     diagonal[i] = own;
     others[i] = rest;
     fixed[i] = own != 0 && rest == 0;
-    heavy[i] = own != 0 && rest <= 1e-4 * std::abs(own);
+    heavy[i] = own != 0 && rest <= 1e-4 * magnitude(own);
   });
 
   const auto counts = total<Sums<6>>(queue, a.rows, [=] WS_KERNEL(Index i) {
     const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
     return Sums<6>{one_if(fixed[i]),
                    one_if(diagonal[i] == 0),
-                   one_if(!fixed[i] && diagonal[i] > 0),
-                   one_if(!fixed[i] && diagonal[i] < 0),
+                   one_if(!fixed[i] && real(diagonal[i]) > 0),
+                   one_if(!fixed[i] && real(diagonal[i]) < 0),
                    one_if(heavy[i]),
                    one_if(diagonal[i] == 0 && others[i] == 0)};
   });
-  const auto extremes = total<Maxima<2>>(queue, a.rows, [=] WS_KERNEL(Index i) {
-    return Maxima<2>{static_cast<double>(a.length(i)),
-                     others[i] == 0 ? 0 : others[i] / std::abs(diagonal[i])};
+  const auto extremes = total<Maxima<6>>(queue, a.rows, [=] WS_KERNEL(Index i) {
+    const double own = magnitude(diagonal[i]);
+    Maxima<6> row = Maxima<6>::neutral();
+    row.values[0] = a.length(i);
+    row.values[1] = others[i] == 0 ? 0 : others[i] / own;
+    if (const double size = own > 0 ? own : others[i]; size > 0) {
+      const double exponent = std::ilogb(std::min(size, 0x1p1023));
+      if (!fixed[i]) row.values[2] = exponent;
+      if (!fixed[i]) row.values[3] = -exponent;
+      row.values[4] = exponent;
+      row.values[5] = -exponent;
+    }
+    return row;
   });
+  for (const int range : {4, 2}) {  // Fixed rows count only where there are no others.
+    if (!std::isfinite(extremes[range])) continue;
+    analysis.unit =
+        std::pow(4, std::clamp(std::round((extremes[range + 1] - extremes[range]) / 4), -500.0, 500.0));
+  }
   MatrixInfo& info = analysis.info;
   info.fixed_rows = static_cast<Count>(counts[0]);
   info.zero_diagonals = static_cast<Count>(counts[1]);
@@ -74,9 +90,9 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
   return off_diagonal;
 }
 
-/// Describes the first entry that differs from its mirror image by more than rounding, if there is one.
-std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& analysis,
-                           const double* off_diagonal) {
+/// The first entry that differs by more than rounding from its mirror image, or from that one's conjugate.
+std::optional<Index> find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& analysis,
+                                    const double* off_diagonal, bool conjugated) {
   // Values that all fit single precision were probably assembled in it.
   const double tolerance = analysis.exact_precision == Precision::full ? 1e-10 : 1e-6;
   const CsrView a = matrix.view();
@@ -87,42 +103,49 @@ std::string find_asymmetry(Queue& queue, const Csr& matrix, const Analysis& anal
                  fixed = analysis.fixed.data()] WS_KERNEL(Index i, const Team& team) {
                   if (fixed[i]) return;
                   const auto root_size = [&](Index row) {
-                    return std::sqrt(std::abs(diagonal[row]) + off_diagonal[row]);
+                    return std::sqrt(magnitude(diagonal[row]) + off_diagonal[row]);
                   };
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
                     const Index j = a.indices[e];
-                    if (j == i || fixed[j]) continue;
-                    const Index mirror = a.find(j, i);
-                    const double gap = std::abs(a.values[e] - (mirror < 0 ? 0 : a.values[mirror]));
-                    if (gap <= tolerance * std::abs(a.values[e])) continue;
+                    if ((j == i && !kComplex) || fixed[j]) continue;
+                    const Scalar mirror = a.at(j, i);
+                    const double gap = magnitude(a.values[e] - (conjugated ? conj(mirror) : mirror));
+                    if (gap <= tolerance * magnitude(a.values[e])) continue;
                     if (gap <= tolerance * root_size(i) * root_size(j)) continue;
                     if (e < atomic_load(first)) atomic_min(first, e);
                   }
                 });
   const Index entry = read(queue, first.data());
-  if (entry == none) return {};
-  const auto pair = total<Sums<4>>(queue, 1, [=] WS_KERNEL(Count) {
+  return entry == none ? std::nullopt : std::optional(entry);
+}
+
+std::string describe_pair(Queue& queue, const Csr& matrix, Index entry) {
+  const auto pair = total<Dots<4>>(queue, 1, [=, a = matrix.view()] WS_KERNEL(Count) {
     const Index i = a.row_of(entry);
     const Index j = a.indices[entry];
-    const Index mirror = a.find(j, i);
-    return Sums<4>{static_cast<double>(i), static_cast<double>(j), a.values[entry],
-                   mirror < 0 ? 0 : a.values[mirror]};
+    return Dots<4>{static_cast<double>(i), static_cast<double>(j), a.values[entry], a.at(j, i)};
   });
-  return text(std::setprecision(12), "A(", pair[0], ", ", pair[1], ") is ", pair[2], " but A(", pair[1], ", ",
-              pair[0], ") is ", pair[3], ", counting from 0");
+  const double i = real(pair[0]);
+  const double j = real(pair[1]);
+  const std::string mirror =
+      i == j ? "" : text(std::setprecision(12), " but A(", j, ", ", i, ") is ", pair[3]);
+  return text(std::setprecision(12), "A(", i, ", ", j, ") is ", pair[2], mirror, ", counting from 0");
 }
 
 }  // namespace
 
-Analysis analyse(Queue& queue, const Csr& matrix) {
-  Analysis analysis{{matrix.rows, matrix.columns, matrix.entries()}};
+Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type) {
+  Analysis analysis{{matrix.rows, matrix.columns, matrix.entries(), type}};
   analysis.exact_precision = exact_precision(queue, matrix);
   const Buffer<double> off_diagonal = analyse_rows(queue, matrix, analysis);
   if (matrix.rows == matrix.columns) {
-    analysis.asymmetry = find_asymmetry(queue, matrix, analysis, off_diagonal.data());
-    analysis.info.symmetric = analysis.asymmetry.empty();
+    const auto entry = find_asymmetry(queue, matrix, analysis, off_diagonal.data(), true);
+    if (entry) analysis.asymmetry = describe_pair(queue, matrix, *entry);
+    analysis.info.hermitian = !entry;
+    analysis.info.symmetric =
+        kComplex ? !find_asymmetry(queue, matrix, analysis, off_diagonal.data(), false) : !entry;
   }
   return analysis;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

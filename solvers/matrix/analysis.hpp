@@ -7,7 +7,7 @@
 #include "solvers/matrix/packed.hpp"
 #include "solvers/report.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// What is learnt from a matrix once, at upload.
 ///
@@ -23,12 +23,20 @@ struct Analysis {
   Count empty_rows = 0;                         ///< They count among info.zero_diagonals.
   Precision exact_precision = Precision::full;  ///< The narrowest that holds every value exactly.
   double dominance = 0;                         ///< The largest of the rows' sum of |a_ij| / |a_ii|, j ≠ i.
-  std::string asymmetry;                        ///< For users: a pair of entries that differ.
+  std::string asymmetry;  ///< For users: a pair of entries that keep it from being Hermitian.
+  /// A power of four that brings the rows' typical size near 1. Methods and preconditioners work on unit * A,
+  /// so that neither squares nor single precision overflow.
+  double unit = 1;
+
+  /// Whether the diagonal alone shows it.
+  [[nodiscard]] bool is_indefinite() const {
+    return info.diagonal_sign == DiagonalSign::mixed || info.zero_diagonals > empty_rows;
+  }
 
   /// -1 if the matrix can only be negative definite, else 1.
   [[nodiscard]] double sign() const { return info.diagonal_sign == DiagonalSign::negative ? -1 : 1; }
 };
 
-Analysis analyse(Queue& queue, const Csr& matrix);
+Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

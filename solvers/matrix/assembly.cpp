@@ -4,7 +4,7 @@
 
 #include "solvers/text.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 struct RawIndices {
@@ -101,7 +101,7 @@ void sort_and_sum(Queue& queue, Csr& matrix, Buffer<Index> rows) {
 void check_values(Queue& queue, const Csr& matrix) {
   const CsrView a = matrix.view();
   const auto bad =
-      find_first(queue, matrix.entries(), [=] WS_KERNEL(Index e) { return !std::isfinite(a.values[e]); });
+      find_first(queue, matrix.entries(), [=] WS_KERNEL(Index e) { return !is_finite(a.values[e]); });
   if (!bad) return;
   const auto entry = static_cast<Index>(*bad);
   const auto row = static_cast<Count>(sum(queue, 1, [=] WS_KERNEL(Count) { return a.row_of(entry); }));
@@ -117,13 +117,19 @@ void check_length(Bytes array, std::size_t expected, const char* name) {
 
 }  // namespace
 
+Buffer<Scalar> upload_values(Queue& queue, Bytes values, ScalarType type) {
+  if (!is_single(type)) return to_device<Scalar>(queue, values);
+  return converted<Scalar>(queue, to_device<Narrow>(queue, values));
+}
+
 RawMatrix upload_matrix(Queue& queue, const SystemInput& input) {
   const MatrixBytes expected = check_shape(input.shape);
   check_length(input.row_indices, expected.row_indices, "row indices");
   check_length(input.column_indices, expected.column_indices, "column indices");
   check_length(input.values, expected.values, "values");
   return {input.shape, to_device<Index>(queue, input.row_indices),
-          to_device<Index>(queue, input.column_indices), to_device<Scalar>(queue, input.values)};
+          to_device<Index>(queue, input.column_indices),
+          upload_values(queue, input.values, input.shape.scalar_type)};
 }
 
 Csr assemble(Queue& queue, RawMatrix raw) {
@@ -140,8 +146,13 @@ Csr assemble(Queue& queue, RawMatrix raw) {
     if (shape.layout == Layout::csc) matrix.indices = expand(queue, matrix.indices, shape.entries);
     sort_and_sum(queue, matrix, std::move(rows));
   }
+  if (is_single(shape.scalar_type) && matrix.entries() < shape.entries) {
+    for_each(queue, matrix.entries(), [values = matrix.values.data()] WS_KERNEL(Index e) {
+      values[e] = static_cast<Narrow>(values[e]);
+    });
+  }
   check_values(queue, matrix);
   return matrix;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

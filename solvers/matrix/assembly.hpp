@@ -3,7 +3,7 @@
 #include "solvers/input.hpp"
 #include "solvers/matrix/csr.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// A matrix's arrays on the device, as they came: out of the client's reach, but not yet checked.
 struct RawMatrix {
@@ -13,6 +13,9 @@ struct RawMatrix {
   Buffer<Scalar> values;
 };
 
+/// Copies values of this type to the device, and widens them to double precision.
+Buffer<Scalar> upload_values(Queue& queue, Bytes values, ScalarType type);
+
 /// Throws Error if the arrays' lengths do not fit the shape.
 RawMatrix upload_matrix(Queue& queue, const SystemInput& input);
 
@@ -20,4 +23,4 @@ RawMatrix upload_matrix(Queue& queue, const SystemInput& input);
 /// offset or index or a value that is not finite.
 Csr assemble(Queue& queue, RawMatrix raw);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

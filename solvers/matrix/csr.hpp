@@ -1,8 +1,9 @@
 #pragma once
 
 #include "solvers/device/kernels.hpp"
+#include "solvers/scalar.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// What kernels capture of a Csr.
 struct CsrView {
@@ -32,6 +33,18 @@ struct CsrView {
     const Index entry = lower_bound(indices, begin(row), end(row), column);
     return entry < end(row) && indices[entry] == column ? entry : -1;
   }
+  /// For ordinary matrices.
+  [[nodiscard]] WS_KERNEL Scalar at(Index row, Index column) const {
+    const Index entry = find(row, column);
+    return entry < 0 ? 0 : values[entry];
+  }
+  /// For ordinary matrices: whether the row holds only zeros.
+  [[nodiscard]] WS_KERNEL bool is_empty(Index row) const {
+    for (Index e = begin(row); e < end(row); ++e) {
+      if (values[e] != 0) return false;
+    }
+    return true;
+  }
   [[nodiscard]] WS_KERNEL Index row_of(Index entry) const {
     return lower_bound(offsets, 0, rows, entry + 1) - 1;
   }
@@ -59,18 +72,30 @@ struct Csr {
   [[nodiscard]] TeamShape row_team() const { return {lanes_for(mean_length() / 4)}; }
 };
 
+/// A matrix with the same entries, whose values are not set.
+inline Csr copy_pattern(Queue& queue, const Csr& matrix) {
+  return {matrix.rows,
+          matrix.columns,
+          matrix.height,
+          matrix.width,
+          converted<Index>(queue, matrix.offsets),
+          converted<Index>(queue, matrix.indices),
+          Buffer<Scalar>(queue, matrix.values.size())};
+}
+
 enum class Terms { signed_values, sizes };
 
 /// ‖A x‖, or ‖|A||x|‖: the scale of its rounding error. For ordinary matrices, and not tuned.
-inline double product_norm(Queue& queue, const Csr& matrix, const Scalar* x, Terms terms) {
+template <class Work>
+double product_norm(Queue& queue, const Csr& matrix, const Work* x, Terms terms) {
   return root(total<Squares>(queue, matrix.rows, [=, a = matrix.view()] WS_KERNEL(Index i) {
     Scalar product = 0;
     for (Index e = a.begin(i); e < a.end(i); ++e) {
       const Scalar term = a.values[e] * x[a.indices[e]];
-      product += terms == Terms::sizes ? std::abs(term) : term;
+      product += terms == Terms::sizes ? Scalar(magnitude(term)) : term;
     }
     return square(product);
   }));
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -4,15 +4,16 @@
 
 #include "solvers/matrix/analysis.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
-/// The null space of a symmetric matrix.
+/// The vectors that a matrix maps to zero. Only for a Hermitian one are they also what its range lacks.
 class Nullspace {
  public:
   virtual ~Nullspace() = default;
 
   /// Takes from x its orthogonal projection on the null space. Can be recorded.
   virtual void remove_from(Scalar* x) = 0;
+  virtual void remove_from(Narrow* x) = 0;
 
   /// The norm of what the last remove_from() took.
   virtual double removed_norm() = 0;
@@ -32,4 +33,4 @@ std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const
 /// How nearly zero a product must be where the user says that it is zero: files hold rounded values.
 inline constexpr double kClaimedZero = 1e-5;
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

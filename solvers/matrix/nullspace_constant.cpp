@@ -3,7 +3,7 @@
 #include "solvers/device/groups.hpp"
 #include "solvers/matrix/nullspace.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 /// Halves the path as it goes. Parents only fall, so racing threads still agree on each part's least row.
@@ -29,7 +29,9 @@ WS_KERNEL void unite(Index* parent, Index i, Index j) {
 }
 
 /// Each row's connected part, named by its least row. Fixed rows connect to nothing.
-Buffer<Index> connected_parts(Queue& queue, const Csr& matrix, const std::uint8_t* fixed) {
+Buffer<Index> connected_parts(Queue& queue, const Csr& matrix, const Analysis& analysis) {
+  const std::uint8_t* fixed = analysis.fixed.data();
+  const bool mirrored = analysis.info.hermitian || analysis.info.symmetric;
   const CsrView a = matrix.view();
   const auto parents = tabulate<Index>(queue, a.rows, [=] WS_KERNEL(Index i) {
     for (Index e = a.begin(i); e < a.end(i) && a.indices[e] < i; ++e) {
@@ -41,7 +43,7 @@ Buffer<Index> connected_parts(Queue& queue, const Csr& matrix, const std::uint8_
   // Flat trees first, so that most links find their ends united by two reads.
   for_each(queue, a.rows, [=] WS_KERNEL(Index i) { atomic_min(parent + i, find_root(parent, i)); });
   for_each_team(queue, a.rows, matrix.row_team(), [=] WS_KERNEL(Index i, const Team& team) {
-    for (Index e = a.begin(i) + team.lane; e < a.end(i) && a.indices[e] < i; e += team.size) {
+    for (Index e = a.begin(i) + team.lane; e < a.end(i) && (!mirrored || a.indices[e] < i); e += team.size) {
       const Index j = a.indices[e];
       if (atomic_load(parent + i) != atomic_load(parent + j) && a.values[e] != 0 && !fixed[j])
         unite(parent, i, j);
@@ -60,11 +62,11 @@ Buffer<double> row_defects(Queue& queue, const Csr& matrix, const std::uint8_t* 
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
                     if (fixed[a.indices[e]]) continue;
                     row_sum += a.values[e];
-                    size += std::abs(a.values[e]);
+                    size += magnitude(a.values[e]);
                   }
                   row_sum = team.combine<Add>(row_sum);
                   size = team.combine<Add>(size);
-                  if (team.lane == 0) defect[i] = fixed[i] ? 1 : (size == 0 ? 0 : std::abs(row_sum) / size);
+                  if (team.lane == 0) defect[i] = fixed[i] ? 1 : (size == 0 ? 0 : magnitude(row_sum) / size);
                 });
   return defects;
 }
@@ -90,7 +92,11 @@ class Constants final : public Nullspace {
     });
   }
 
-  void remove_from(Scalar* x) override {
+  void remove_from(Scalar* x) override { project_out(x); }
+  void remove_from(Narrow* x) override { project_out(x); }
+
+  template <class Work>
+  void project_out(Work* x) {
     const auto parts = static_cast<Index>(means_.size());
     const Index* offsets = rows_.offsets.data();
     const Index* first_chunk = first_chunks_.starts.data();
@@ -146,7 +152,7 @@ std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matr
   const double* defect = defects.data();
   if (!find_first(queue, n, [=] WS_KERNEL(Index i) { return defect[i] <= tolerance; })) return nullptr;
 
-  const auto roots = connected_parts(queue, matrix, analysis.fixed.data());
+  const auto roots = connected_parts(queue, matrix, analysis);
   const Index* root_of = roots.data();
   const auto singular_roots = tabulate<Index>(queue, n, [=] WS_KERNEL(Index i) { return root_of[i] == i; });
   Index* singular = singular_roots.data();
@@ -165,4 +171,4 @@ std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matr
   return std::make_unique<Constants>(queue, std::move(part), parts, worst[0]);
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

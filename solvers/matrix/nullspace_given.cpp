@@ -4,12 +4,12 @@
 #include "solvers/matrix/nullspace.hpp"
 #include "solvers/text.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
-class Basis final : public Nullspace {
+class Span final : public Nullspace {
  public:
-  Basis(Queue& queue, Index n) : queue_(queue), n_(n), shares_(queue, kMaxNullVectors) {}
+  Span(Queue& queue, Index n) : queue_(queue), n_(n), shares_(queue, kMaxNullVectors) {}
 
   /// Gram-Schmidt, twice. A vector that is already in the span adds nothing.
   void add(const Scalar* given, double defect) {
@@ -25,13 +25,17 @@ class Basis final : public Nullspace {
     vectors_.push_back(std::move(vector));
   }
 
-  void remove_from(Scalar* x) override {
+  void remove_from(Scalar* x) override { project_out(x); }
+  void remove_from(Narrow* x) override { project_out(x); }
+
+  template <class Work>
+  void project_out(Work* x) {
     for (std::size_t k = 0; k < vectors_.size(); ++k) {
       const Scalar* v = vectors_[k].data();
       Scalar* share = shares_.data() + k;
-      reduce<Sums<1>>(
-          queue_, n_, [=] WS_KERNEL(Index i) { return Sums<1>{v[i] * x[i]}; },
-          [=] WS_KERNEL(const Sums<1>& dot) { *share = dot[0]; });
+      reduce<Dots<1>>(
+          queue_, n_, [=] WS_KERNEL(Index i) { return Dots<1>{dot(v[i], x[i])}; },
+          [=] WS_KERNEL(const Dots<1>& along) { *share = along[0]; });
       for_each(queue_, n_, [=] WS_KERNEL(Index i) { x[i] -= *share * v[i]; });
     }
   }
@@ -51,7 +55,7 @@ class Basis final : public Nullspace {
 }  // namespace
 
 std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const Buffer<Scalar>& vectors) {
-  auto basis = std::make_unique<Basis>(queue, matrix.rows);
+  auto basis = std::make_unique<Span>(queue, matrix.rows);
   for (Count k = 0; k * matrix.rows < vectors.size(); ++k) {
     const Scalar* v = vectors.data() + k * matrix.rows;
     const double ratio =
@@ -66,4 +70,4 @@ std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const
   return basis;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

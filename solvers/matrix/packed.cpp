@@ -3,7 +3,7 @@
 #include <array>
 #include <limits>
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 constexpr int kMostLaneBits = 5;
@@ -261,7 +261,7 @@ Buffer<T> joined(Queue& queue, const Buffer<T>& first, const Buffer<T>& second) 
 }  // namespace
 
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling) {
-  const bool long_runs = precision == Precision::single && matrix.width % kLongRun == 0;
+  const bool long_runs = !kComplex && precision == Precision::single && matrix.width % kLongRun == 0;
   Packed packed{matrix.scalar_rows(), precision, long_runs ? kLongRun : 1};
   const Offsets first_steps = lay_out(queue, matrix, packed);
   const Index steps = first_steps.total;
@@ -269,9 +269,10 @@ Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scalin
   packed.low = Buffer<std::uint16_t>(queue, Count{steps} * kSliceLanes);
   const Buffer<Index> high_steps = fill_columns(queue, matrix, first_steps.starts.data(), packed);
   if (Count{matrix.columns} * matrix.width > 1 << 16) fill_high(queue, matrix, high_steps, packed);
-  auto* fill = fill_values<Scalar>;
-  if (precision != Precision::full)
-    fill = precision == Precision::half ? fill_values<Half> : fill_values<float>;
+  auto* fill = precision == Precision::full ? fill_values<Scalar> : fill_values<Narrow>;
+#ifndef WS_COMPLEX
+  if (precision == Precision::half) fill = fill_values<Half>;
+#endif
   fill(queue, matrix, scaling, packed);
   return packed;
 }
@@ -302,16 +303,17 @@ Packed stack(Queue& queue, const Packed& top, const Packed& bottom) {
 }
 
 void narrow_to_half(Queue& queue, Packed& matrix) {
+  if (kComplex) return;
   Buffer<std::byte> halves(queue, matrix.values.bytes() / 2);
   const auto largest = total<Maxima<1>>(
       queue, matrix.low.size() * matrix.run,
       [from = matrix.view<float>().values, to = reinterpret_cast<Half*>(halves.data())] WS_KERNEL(Count k) {
         to[k] = Half(from[k]);
-        return Maxima<1>{std::abs(from[k])};
+        return Maxima<1>{magnitude(from[k])};
       });
   if (largest[0] > Half::kLargest) return;
   matrix.values = std::move(halves);
   matrix.precision = Precision::half;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -6,9 +6,15 @@
 #include "solvers/device/half.hpp"
 #include "solvers/matrix/csr.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
+/// Complex values are never stored in half precision.
 enum class Precision { half, single, full };
+
+/// That of Narrow or Scalar.
+template <class Value>
+inline constexpr Precision kPrecisionOf = sizeof(Value) < sizeof(Scalar) ? Precision::single
+                                                                         : Precision::full;
 
 inline constexpr int kSliceLanes = 32;
 
@@ -28,9 +34,9 @@ struct alignas(16) Slice {
 };
 
 /// A lane's entries of neighbouring steps lie side by side, so that one wide load reads them: a slice is cut
-/// into pieces of 4 steps (2 for an array of doubles), then one of 2 and one of 1 as needed.
+/// into pieces of 4 steps (or as many as fill 16 bytes), then one of 2 and one of 1 as needed.
 template <class T>
-inline constexpr int kPiece = sizeof(T) == 8 ? 2 : 4;
+inline constexpr int kPiece = std::min<int>(4, 16 / sizeof(T));
 
 /// Where an array of T keeps a lane's entry of a step, from the start of a slice of `steps` steps.
 template <class T>
@@ -88,13 +94,13 @@ struct Packed {
 
 /// Entry (i, j) is packed as factor * rows[i] * a_ij * columns[j]; without the arrays, as it is.
 struct Scaling {
-  const Scalar* rows = nullptr;
-  const Scalar* columns = nullptr;
-  Scalar factor = 1;
+  const double* rows = nullptr;
+  const double* columns = nullptr;
+  double factor = 1;
 };
 
-/// Blocks are spread out into ordinary rows and columns. Only single precision, and half that is narrowed
-/// from it, has long runs.
+/// Blocks are spread out into ordinary rows and columns. Only real single precision, and half that is
+/// narrowed from it, has long runs.
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {});
 
 /// One matrix above another of the same precision and run, so that one kernel multiplies a vector by both.
@@ -105,7 +111,7 @@ inline Index rows_in_stack(const Packed& top) {
   return divide_up(top.rows, kSliceLanes) * kSliceLanes;
 }
 
-/// Rounds single-precision values to half precision, unless one of them would overflow.
+/// Rounds single-precision values to half precision, unless they are complex or one would overflow.
 void narrow_to_half(Queue& queue, Packed& matrix);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

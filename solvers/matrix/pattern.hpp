@@ -8,7 +8,7 @@
 #include "solvers/matrix/csr.hpp"
 #include "solvers/text.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// The distinct columns of one row: a hash table in a team's scratch, and a list of what it holds.
 class ColumnSet {
@@ -132,4 +132,4 @@ void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length,
   }
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

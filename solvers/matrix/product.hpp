@@ -7,7 +7,7 @@
 
 #include "solvers/matrix/packed.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// Stands for the totals and the finish of a product that reduces nothing.
 struct NoTotals {};
@@ -15,7 +15,7 @@ struct NoTotals {};
 template <class Value, class Work>
 using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD
 
 #ifdef __CUDACC__
 #include "solvers/matrix/cuda/product.cuh"
@@ -23,20 +23,22 @@ using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
 #include "solvers/matrix/cpu/product.hpp"
 #endif
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// Calls epilogue(i, (A x)_i, beside_i) for each row, and finish(total) on the sum of what it returns, as
 /// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x, which must
-/// be of floats if the matrix has long runs. The arithmetic is in the wider of the two types.
-template <class T, class Work, class Epilogue, class Finish>
+/// be of floats if the matrix has long runs. The epilogue's product is a Work, or an AtLeast if that is
+/// wider; the arithmetic is in the wider of that type and the matrix's.
+template <class T, class AtLeast = Narrow, class Work, class Epilogue, class Finish>
 void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue,
               Finish finish) {
-  if (a.precision == Precision::half) {
-    multiply_slices<T>(queue, a, a.view<Half>(), x, beside, epilogue, finish);
+  using Result = Wider<AtLeast, Work>;
+  if (a.precision == Precision::full) {
+    multiply_slices<T, Result>(queue, a, a.view<Scalar>(), x, beside, epilogue, finish);
   } else if (a.precision == Precision::single) {
-    multiply_slices<T>(queue, a, a.view<float>(), x, beside, epilogue, finish);
-  } else {
-    multiply_slices<T>(queue, a, a.view<Scalar>(), x, beside, epilogue, finish);
+    multiply_slices<T, Result>(queue, a, a.view<Narrow>(), x, beside, epilogue, finish);
+  } else if constexpr (RealNumber<Work>) {
+    multiply_slices<T, Result>(queue, a, a.view<Half>(), x, beside, epilogue, finish);
   }
 }
 
@@ -45,4 +47,4 @@ void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, 
   multiply<NoTotals>(queue, a, x, beside, epilogue, NoTotals{});
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

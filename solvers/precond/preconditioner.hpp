@@ -2,63 +2,25 @@
 
 #include <memory>
 #include <string>
-#include <variant>
 
 #include "solvers/matrix/nullspace.hpp"
 #include "solvers/matrix/operator.hpp"
 #include "solvers/options.hpp"
 #include "solvers/precond/hints.hpp"
+#include "solvers/precond/port.hpp"
 #include "solvers/report.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
-// A method computes z = M⁻¹r in three steps, so that the first and the last fuse into its own kernels:
-//
-//   port.put(i, r_i)       in the kernel that makes r; for a pointwise port it returns r_i z_i
-//   apply(&dot)            the rest of the work, which leaves r·z in dot; nothing for a pointwise port
-//   port.get(i, r + i)     z_i, in the kernel that uses it
-//
-// M is positive definite even where A is negative definite, and may differ from its textbook form by a
-// factor.
-
-struct IdentityPort {
-  static constexpr bool kPointwise = true;
-  WS_KERNEL double put(Index /*i*/, Scalar r) const { return r * r; }
-  WS_KERNEL Scalar get(Index /*i*/, const Scalar* r) const { return *r; }
-};
-
-struct DiagonalPort {
-  static constexpr bool kPointwise = true;
-  const Scalar* weights;
-
-  WS_KERNEL double put(Index i, Scalar r) const { return r * (weights[i] * r); }
-  WS_KERNEL Scalar get(Index i, const Scalar* r) const { return weights[i] * *r; }
-};
-
-/// M⁻¹ = S C S, where S is diagonal and apply() computes out = C in, in the type Work.
-template <class Work>
-struct StagedPort {
-  static constexpr bool kPointwise = false;
-  const Work* scale;
-  Work* in;
-  const Work* out;
-
-  WS_KERNEL double put(Index i, Scalar r) const {
-    in[i] = static_cast<Work>(scale[i] * r);
-    return 0;
-  }
-  WS_KERNEL Scalar get(Index i, const Scalar* /*r*/) const { return static_cast<Scalar>(scale[i]) * out[i]; }
-};
-
-using Port = std::variant<IdentityPort, DiagonalPort, StagedPort<float>, StagedPort<Scalar>>;
-
+/// M stands for sign * unit * A, with the Analysis's two numbers: it is of order 1, and positive definite if
+/// A is definite of either sign.
 class Preconditioner {
  public:
   virtual ~Preconditioner() = default;
 
   [[nodiscard]] virtual Port port() const = 0;
 
-  /// Can be recorded.
+  /// `dot` may be null, and only a Hermitian M need fill it. Can be recorded.
   virtual void apply(double* /*dot*/) {}
 
   /// Adds what is particular to it.
@@ -70,15 +32,42 @@ struct SetupRequest {
   const Operator& matrix;
   const Hints& hints;
   const SolveOptions& options;
-  Nullspace* nullspace;  ///< Null if the matrix is not known to be singular.
+  Nullspace* nullspace;   ///< Null if the matrix is not known to be singular.
+  bool definite = false;  ///< The method needs a Hermitian, positive definite M.
 };
 
 /// Each throws Error if it does not suit the matrix.
 std::unique_ptr<Preconditioner> make_identity(const SetupRequest& request);
 std::unique_ptr<Preconditioner> make_jacobi(const SetupRequest& request);
+std::unique_ptr<Preconditioner> make_block_jacobi(const SetupRequest& request);
+std::unique_ptr<Preconditioner> make_chebyshev(const SetupRequest& request);
+std::unique_ptr<Preconditioner> make_sor(const SetupRequest& request);
+std::unique_ptr<Preconditioner> make_icc(const SetupRequest& request);
+std::unique_ptr<Preconditioner> make_ilu(const SetupRequest& request);
 std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request);
+
+/// Kind<Narrow> for a system in single precision, else Kind<Scalar>.
+template <template <class> class Kind, class... Arguments>
+std::unique_ptr<Preconditioner> make_in_own_precision(const SetupRequest& request, Arguments&&... arguments) {
+  if (request.matrix.single())
+    return std::make_unique<Kind<Narrow>>(request, std::forward<Arguments>(arguments)...);
+  return std::make_unique<Kind<Scalar>>(request, std::forward<Arguments>(arguments)...);
+}
+
+/// 1 / value; but 1 where that is not a finite Stored, as in an empty row.
+template <class Stored>
+WS_KERNEL Stored finite_reciprocal(Scalar value) {
+  const auto reciprocal = static_cast<Stored>(1 / value);
+  return is_finite(reciprocal) ? reciprocal : 1;
+}
 
 /// Throws Error, naming the row, if the diagonal holds a zero in a row that is not empty.
 void require_full_diagonal(Queue& queue, const Operator& matrix, const std::string& name);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+/// Throws Error, naming a pair of entries and what to use instead, unless the matrix is Hermitian.
+void require_hermitian(const Operator& matrix, const std::string& name, const std::string& instead);
+
+/// Throws Error, naming `instead`, if the diagonal shows that the matrix is not definite.
+void require_definite_diagonal(const Operator& matrix, const std::string& name, const std::string& instead);
+
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -1,4 +1,5 @@
 warmsolve_test(solvers_test
-  SOURCES amg_test.cpp assembly_test.cpp cg_test.cpp fixture.cpp matrices.cpp nullspace_test.cpp
-          stopping_test.cpp system_test.cpp
-  LIBRARIES warmsolve_solvers)
+  SOURCES amg_nonsymmetric_test.cpp amg_test.cpp assembly_test.cpp cg_test.cpp fixture.cpp krylov_test.cpp
+          matrices.cpp methods_test.cpp nullspace_test.cpp petsc_values_test.cpp property_test.cpp reference.cpp
+          stopping_test.cpp suitability_test.cpp system_test.cpp textbook_test.cpp typed.cpp
+  LIBRARIES warmsolve_problems warmsolve_solvers)

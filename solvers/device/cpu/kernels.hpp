@@ -82,6 +82,23 @@ void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
   }
 }
 
+/// One thread takes the items in their order, so each attempt succeeds.
+template <class Attempt>
+void for_each_in_order(Queue& /*queue*/, Count n, int /*lanes*/, Attempt attempt) {
+  for (Index i = 0; i < n; ++i) {
+    Index cursor = 0;
+    attempt(i, Team{}, cursor);
+  }
+}
+
+inline void announce(Index* flag, const Team& /*team*/) {
+  *flag = 1;
+}
+
+inline bool is_announced(const Index* flag, const Team& /*team*/) {
+  return *flag != 0;
+}
+
 inline Index atomic_load(Index* word) {
   return std::atomic_ref(*word).load(std::memory_order_relaxed);
 }

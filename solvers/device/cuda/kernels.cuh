@@ -9,11 +9,8 @@ namespace warmsolve::solvers::cuda {
 
 template <class T>
 __device__ T combine_in_warp(T subtotal, int lanes = kWarp) {
-  for (int distance = lanes / 2; distance > 0; distance /= 2) {
-    T other;
-    for (int k = 0; k < T::kSize; ++k) other.values[k] = __shfl_xor_sync(kAllLanes, subtotal[k], distance);
-    subtotal.include(other);
-  }
+  for (int distance = lanes / 2; distance > 0; distance /= 2)
+    subtotal.include(exchange_lanes(subtotal, distance));
   return subtotal;
 }
 
@@ -28,36 +25,41 @@ __device__ T combine_in_block(T subtotal, T* per_warp) {
   return combine_in_warp(per_warp[threadIdx.x % warps], warps);
 }
 
+/// All ones mark a number that has not arrived. A real one with those bits becomes another NaN.
+template <class Word>
+__device__ Word unlike_empty(Word bits) {
+  return bits == ~Word{0} ? bits - 1 : bits;
+}
+
 /// Ends a reduction without a fence, an atomic or another launch. Each block stores its subtotal in its
 /// slots; the last block of the grid polls them all, adds them in a fixed order, empties them again and
 /// calls finish. No block waits for that one, so it cannot deadlock.
 template <class T, class Finish>
 __device__ void combine_in_grid(T subtotal, volatile std::uint64_t* slots, const Finish& finish) {
-  static_assert(T::kSize <= kMostTotals);
+  constexpr int kWords = sizeof(T) / sizeof(std::uint64_t);
+  using Words = std::array<std::uint64_t, kWords>;
+  static_assert(kWords <= kMostTotals);
   __shared__ T per_warp[kLargeBlock / kWarp];
   const unsigned others = gridDim.x - 1;
   if (blockIdx.x < others) {
     subtotal = combine_in_block(subtotal, per_warp);
     if (threadIdx.x != 0) return;
-    for (int k = 0; k < T::kSize; ++k) {
-      const std::uint64_t bits = __double_as_longlong(subtotal[k]);
-      slots[k * kMostBlocks + blockIdx.x] = bits == kEmptySlot ? bits - 1 : bits;  // Still a NaN.
-    }
+    const auto words = recast<Words>(subtotal);
+    for (int k = 0; k < kWords; ++k) slots[k * kMostBlocks + blockIdx.x] = unlike_empty(words[k]);
     return;
   }
   for (unsigned block = threadIdx.x; block < others; block += blockDim.x) {
-    T other;
+    Words other;
     bool arrived = false;
     while (!arrived) {
       arrived = true;
-      for (int k = 0; k < T::kSize; ++k) {
-        const std::uint64_t bits = slots[k * kMostBlocks + block];
-        other.values[k] = __longlong_as_double(bits);
-        arrived &= bits != kEmptySlot;
+      for (int k = 0; k < kWords; ++k) {
+        other[k] = slots[k * kMostBlocks + block];
+        arrived &= other[k] != kEmptySlot;
       }
     }
-    for (int k = 0; k < T::kSize; ++k) slots[k * kMostBlocks + block] = kEmptySlot;
-    subtotal.include(other);
+    for (int k = 0; k < kWords; ++k) slots[k * kMostBlocks + block] = kEmptySlot;
+    subtotal.include(recast<T>(other));
   }
   subtotal = combine_in_block(subtotal, per_warp);
   if (threadIdx.x == 0) finish(subtotal);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "solvers/device/cuda/native.cuh"
 
@@ -33,6 +35,24 @@ __device__ inline void await_previous_kernel() {
 /// Nonzero if the kernel is to do nothing.
 __device__ inline int read_gate(const int* closed) {
   return closed != nullptr ? *closed : 0;
+}
+
+/// The same bytes as another type. Unlike std::bit_cast, it stays in registers.
+template <class To, class From>
+__device__ To recast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+/// The value of the lane whose number differs from this one's by the bits of `distance`.
+template <class T>
+__device__ T exchange_lanes(const T& value, int distance, unsigned mask = kAllLanes) {
+  auto words = recast<std::array<std::uint32_t, sizeof(T) / 4>>(value);
+#pragma unroll
+  for (std::uint32_t& word : words) word = __shfl_xor_sync(mask, word, distance);
+  return recast<T>(words);
 }
 
 __device__ inline Count thread_index() {

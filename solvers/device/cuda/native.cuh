@@ -17,7 +17,7 @@ void check(cudaError_t status, const char* action);
 
 /// A reduction's blocks leave their subtotals in slots, which hold kEmptySlot between reductions.
 inline constexpr int kMostBlocks = 1024;
-inline constexpr int kMostTotals = 8;
+inline constexpr int kMostTotals = 16;
 inline constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
 
 /// Outlives its queue and serves the next one, because freeing these would wait for the whole card.

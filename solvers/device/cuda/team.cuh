@@ -18,6 +18,13 @@ struct Team {
   unsigned mask;
   Index* scratch;  ///< The team's own, and undefined when an item starts.
 
+  /// The calling thread's team of this many lanes.
+  __device__ static Team of(int lanes, Index* scratch = nullptr) {
+    const int lane = threadIdx.x & (lanes - 1);
+    return {lane, lanes, lanes >= kWarp ? kAllLanes : ((1U << lanes) - 1) << (threadIdx.x % kWarp - lane),
+            scratch};
+  }
+
   /// Makes each lane's writes visible to the others.
   __device__ void sync() const {
     if (size > kWarp) {
@@ -36,7 +43,7 @@ struct Team {
     }
 #endif
     for (int distance = size / 2; distance > 0; distance /= 2) {
-      value = Op::combine(value, __shfl_xor_sync(mask, value, distance));
+      value = Op::combine(value, exchange_lanes(value, distance, mask));
     }
     return value;
   }
@@ -75,18 +82,15 @@ struct Team {
 template <class Body>
 __global__ void __launch_bounds__(1024)
     team_kernel(const int* gate, Count n, TeamShape shape, Index* global_scratch, Body body) {
-  extern __shared__ Index shared_scratch[];
+  extern __shared__ __align__(16) Index shared_scratch[];
   allow_next_kernel();
   await_previous_kernel();
   if (read_gate(gate) != 0) return;
   const int shift = __ffs(shape.lanes) - 1;
-  const int lane = threadIdx.x & (shape.lanes - 1);
   const Count first = thread_index() >> shift;
-  const unsigned mask =
-      shape.lanes >= kWarp ? kAllLanes : ((1U << shape.lanes) - 1) << (threadIdx.x % kWarp - lane);
-  const Team team{lane, shape.lanes, mask,
-                  global_scratch != nullptr ? global_scratch + first * shape.scratch
-                                            : shared_scratch + (threadIdx.x >> shift) * shape.scratch};
+  const Team team = Team::of(shape.lanes, global_scratch != nullptr
+                                              ? global_scratch + first * shape.scratch
+                                              : shared_scratch + (threadIdx.x >> shift) * shape.scratch);
   for (Count i = first; i < n; i += thread_count() >> shift) {
     body(i, team);
     if (shape.scratch > 0) team.sync();

@@ -6,7 +6,7 @@
 
 #include "solvers/matrix/packed.hpp"
 
-namespace warmsolve::solvers::cpu {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// The processor's own prefetcher loses the stream among the reads of x. A prefetch past the end is harmless.
 template <class T>
@@ -60,7 +60,7 @@ void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, const
 }
 
 /// The results of the slice's rows, first row first.
-template <int kRun, class Value, class Work, class Sum = Wider<Value, Work>>
+template <int kRun, class Sum, class Value, class Work>
 std::array<Sum, kSliceLanes> slice_product(const PackedView<Value>& a, const Slice& slice, const Work* x) {
   std::array<Sum, kSliceLanes> sums{};
   const Index steps = slice.steps();
@@ -73,15 +73,18 @@ std::array<Sum, kSliceLanes> slice_product(const PackedView<Value>& a, const Sli
   return sums;
 }
 
-template <class T, class Value, class Work, class Epilogue, class Finish>
+template <class T, class Result, class Value, class Work, class Epilogue, class Finish>
 void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, const Work* x,
                      const Work* beside, Epilogue epilogue, Finish finish) {
+  using Sum = Wider<Value, Result>;
+  constexpr int kLongestRun = sizeof(Sum) == 4 ? kLongRun : 1;
   const auto each_row = [=](Count s, auto take) {
     const Slice slice = a.slices[s];
-    const auto sums = a.run == 1 ? slice_product<1>(a, slice, x) : slice_product<kLongRun>(a, slice, x);
+    const auto sums =
+        a.run == 1 ? slice_product<1, Sum>(a, slice, x) : slice_product<kLongestRun, Sum>(a, slice, x);
     const Index rows = std::min(kSliceLanes >> slice.lane_bits(), a.rows - slice.first_row);
     for (Index k = 0, i = slice.first_row; k < rows; ++k, ++i)
-      take(i, static_cast<Work>(sums[k]), beside != nullptr ? beside[i] : Work{0});
+      take(i, static_cast<Result>(sums[k]), beside != nullptr ? beside[i] : Work{0});
   };
   const Count cost = matrix.low.size() / a.slice_count;
   if constexpr (std::is_same_v<T, NoTotals>) {
@@ -97,4 +100,4 @@ void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, co
   }
 }
 
-}  // namespace warmsolve::solvers::cpu
+}  // namespace warmsolve::solvers::WS_FIELD

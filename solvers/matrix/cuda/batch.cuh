@@ -8,7 +8,7 @@
 
 #include "solvers/matrix/packed.hpp"
 
-namespace warmsolve::solvers::cuda {
+namespace warmsolve::solvers::WS_FIELD {
 
 inline constexpr int kBatch = 8;
 
@@ -76,17 +76,23 @@ struct Slots {
                                      start + lane * kWidth + step * kSliceLanes);
     }
     if (kFull) return;
-    reader.load_if<2 * kSize>(left & 2, words + kSize, start + unsigned((left & 4) * kSliceLanes + 2 * lane));
+    constexpr int kPairWidth = std::min(kWidth, 2);
+#pragma unroll
+    for (int step = 0; step < 2; step += kPairWidth) {
+      reader.load_if<kPairWidth * kSize>(
+          left & 2, words + (4 + step) * kSize / 4,
+          start + unsigned(((left & 4) + step) * kSliceLanes + kPairWidth * lane));
+    }
     reader.load_if<kSize>(left & 1, words + 6 * kSize / 4, start + unsigned((left & 6) * kSliceLanes + lane));
   }
 
   __device__ T operator[](int slot) const {
     if constexpr (kSize == 2) {
       return std::bit_cast<T>(static_cast<std::uint16_t>(words[slot / 2] >> (slot % 2 * 16)));
-    } else if constexpr (kSize == 4) {
-      return __uint_as_float(words[slot]);
     } else {
-      return __hiloint2double(words[2 * slot + 1], words[2 * slot]);
+      T value;
+      memcpy(&value, words + slot * kSize / 4, kSize);
+      return value;
     }
   }
 };
@@ -139,4 +145,4 @@ struct Batch {
   }
 };
 
-}  // namespace warmsolve::solvers::cuda
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -8,7 +8,7 @@
 
 #include "solvers/matrix/cuda/batch.cuh"
 
-namespace warmsolve::solvers::cuda {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// Past the last slice comes an empty one that has no rows.
 template <class Value>
@@ -18,11 +18,11 @@ __device__ Slice load_slice(const PackedView<Value>& a, Index s) {
   return {words.x, words.y, words.z, static_cast<std::uint32_t>(words.w)};
 }
 
-template <class T, class Value, int kRun, class Work, class Epilogue, class Finish>
-__global__ void __launch_bounds__(kLargeBlock, 2)
+template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
+__global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 ? 1 : 2)
     product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, bool streaming, const Work* x,
                    const Work* beside, Epilogue epilogue, Finish finish) {
-  using Sum = Wider<Value, Work>;
+  using Sum = Wider<Value, Result>;
   constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
   // Wide values and long runs keep enough bytes in flight with one batch, and leave no registers for two.
   constexpr bool kLoadsAhead = kRun * (sizeof(Value) + sizeof(Sum)) <= 10;
@@ -70,13 +70,12 @@ __global__ void __launch_bounds__(kLargeBlock, 2)
       sum += static_cast<Sum>(values[k % kRun][k / kRun]) * gathered[k % kRun][k / kRun];
     if constexpr (!kLoadsAhead) batch.load(a, reader, slice, step, lane);
     if (!ends) continue;
-    for (int distance = lanes >> 1; distance > 0; distance >>= 1)
-      sum += __shfl_xor_sync(kAllLanes, sum, distance);
+    for (int distance = lanes >> 1; distance > 0; distance >>= 1) sum += exchange_lanes(sum, distance);
     if (writes) {
       if constexpr (kReduces) {
-        subtotal.include(epilogue(row, static_cast<Work>(sum), beside_row));
+        subtotal.include(epilogue(row, static_cast<Result>(sum), beside_row));
       } else {
-        epilogue(row, static_cast<Work>(sum), beside_row);
+        epilogue(row, static_cast<Result>(sum), beside_row);
       }
     }
     sum = 0;
@@ -86,16 +85,17 @@ __global__ void __launch_bounds__(kLargeBlock, 2)
   }
 }
 
-template <class T, int kRun = 1, class Value, class Work, class Epilogue, class Finish>
+template <class T, class Result, int kRun = 1, class Value, class Work, class Epilogue, class Finish>
 void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, const Work* x,
                      const Work* beside, Epilogue epilogue, Finish finish) {
-  if constexpr (kRun == 1 && sizeof(Wider<Value, Work>) == 4) {
-    if (a.run == kLongRun) return multiply_slices<T, kLongRun>(queue, matrix, a, x, beside, epilogue, finish);
+  if constexpr (kRun == 1 && sizeof(Wider<Value, Result>) == 4) {
+    if (a.run == kLongRun)
+      return multiply_slices<T, Result, kLongRun>(queue, matrix, a, x, beside, epilogue, finish);
   }
-  constexpr auto kernel = product_kernel<T, Value, kRun, Work, Epilogue, Finish>;
+  constexpr auto kernel = product_kernel<T, Result, Value, kRun, Work, Epilogue, Finish>;
   const bool streaming = matrix.bytes() > queue.native().card.properties.l2CacheSize / 10;
   launch<kernel>(queue, resident_grid<kernel>(queue, Count{a.slice_count} * kWarp), queue.gate(),
                  queue.native().slots, a, streaming, x, beside, epilogue, finish);
 }
 
-}  // namespace warmsolve::solvers::cuda
+}  // namespace warmsolve::solvers::WS_FIELD

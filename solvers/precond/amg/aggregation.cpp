@@ -1,6 +1,6 @@
 #include "solvers/precond/amg/aggregation.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 /// A node's key in the contest for roots: its standing above its priority, which no other node shares.
@@ -143,4 +143,4 @@ Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) 
   return {numbers.total, std::move(of_node)};
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

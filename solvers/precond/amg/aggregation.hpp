@@ -2,7 +2,7 @@
 
 #include "solvers/precond/amg/strength.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 inline constexpr Index kNoAggregate = -1;
 
@@ -14,4 +14,4 @@ struct Aggregates {
 /// Groups strongly coupled nodes. The result depends on the matrix alone, not on the threads' timing.
 Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

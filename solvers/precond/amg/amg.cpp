@@ -7,7 +7,7 @@
 
 #include "solvers/precond/amg/cycle.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 constexpr double kHalfConditionLimit = 1e6;
@@ -21,8 +21,17 @@ Maxima<2> diagonal_range(Queue& queue, const Analysis& analysis) {
       queue, analysis.diagonal.size(),
       [diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(Index i) {
         return fixed[i] || diagonal[i] == 0 ? Maxima<2>::neutral()
-                                            : Maxima<2>{std::abs(diagonal[i]), -std::abs(diagonal[i])};
+                                            : Maxima<2>{magnitude(diagonal[i]), -magnitude(diagonal[i])};
       });
+}
+
+template <class Work>
+std::unique_ptr<Cycle<Work>> make_cycle(const SetupRequest& request, bool hermitian) {
+  if (!hermitian)
+    return std::make_unique<Cycle<Work>>(request.queue,
+                                         build_nonsymmetric_hierarchy(request, kPrecisionOf<Work>), 1);
+  return std::make_unique<Cycle<Work>>(request.queue, build_hierarchy<Work>(request),
+                                       std::sqrt(request.matrix.analysis.unit));
 }
 
 }  // namespace
@@ -31,25 +40,23 @@ std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
   Queue& queue = request.queue;
   const Analysis& analysis = request.matrix.analysis;
   require_full_diagonal(queue, request.matrix, "amg");
-  if (analysis.info.diagonal_sign == DiagonalSign::mixed) {
-    throw Error(Fault::unsuitable,
-                "amg needs a definite matrix, and this one has both signs on its diagonal");
-  }
+  if (request.definite)
+    require_definite_diagonal(request.matrix, "amg under cg or minres", "jacobi with minres, or gmres");
+  const bool hermitian = analysis.info.hermitian && analysis.info.diagonal_sign != DiagonalSign::mixed;
   const bool keeps_no_row = analysis.info.fixed_rows + analysis.empty_rows == analysis.info.rows;
   const Maxima<2> range = keeps_no_row ? Maxima<2>{1, -1} : diagonal_range(queue, analysis);
-  const double typical_scale = 1 / std::sqrt(std::sqrt(range[0]) * std::sqrt(-range[1]));
   const AmgOptions& options = request.options.amg;
 
   // A matrix that is inverted whole is solved in one iteration, if in full precision.
   const bool full = options.full_precision || analysis.info.entries < kLeastNarrowed ||
                     request.matrix.rows() <= largest_inverted(queue);
   if (!full && range[0] / -range[1] < kSingleRangeLimit) {
-    auto cycle = std::make_unique<Cycle<float>>(queue, build_hierarchy<float>(request), typical_scale);
+    auto cycle = make_cycle<Narrow>(request, hermitian);
     const double condition = cycle->amplification();
     if (condition < kHalfConditionLimit) cycle->narrow();
     if (condition < kSingleConditionLimit) return cycle;
   }
-  return std::make_unique<Cycle<Scalar>>(queue, build_hierarchy<Scalar>(request), typical_scale);
+  return make_cycle<Scalar>(request, hermitian);
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

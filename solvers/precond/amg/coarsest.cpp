@@ -1,5 +1,5 @@
-// The sweep operator, a panel K of pivots at a time. With G = A_:K A_KK⁻¹, a sweep makes
-//   A_ij -= G_i A_Kj,   A_iK = G_i,   A_Kj = G_jᵀ,   A_KK = -A_KK⁻¹,
+// The sweep operator, a panel K of pivots at a time. With G = A_:K A_KK⁻¹ and H = A_KK⁻¹ A_K:, a sweep makes
+//   A_ij -= G_i A_Kj,   A_iK = G_i,   A_Kj = H_j,   A_KK = -A_KK⁻¹,
 // and sweeping every panel turns A into -A⁻¹.
 
 #include "solvers/precond/amg/coarsest.hpp"
@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 constexpr int kPanel = 32;
@@ -38,9 +38,22 @@ void fill_scaled(Queue& queue, const Grid& grid, double shift, Square dense) {
                 });
 }
 
-/// swept = -A_KK⁻¹, by sweeps of one pivot each. A pivot must be above half of what `pivots` holds for it,
-/// and is left there.
-void sweep_pivots(Queue& queue, Square a, Index first, Scalar* pivots, Scalar* swept) {
+template <bool kHermitian>
+WS_KERNEL auto invert_pivot(Scalar pivot, double* recorded, const Team& team) {
+  if constexpr (kHermitian) {
+    const double inverse = real(pivot) > std::max(1e-14, *recorded / 2) ? 1 / real(pivot) : 0;
+    team.sync();
+    if (team.lane == 0) *recorded = real(pivot);
+    return inverse;
+  } else {
+    return squared(pivot) > 1e-20 ? 1 / pivot : 1;
+  }
+}
+
+/// swept = -A_KK⁻¹, by sweeps of one pivot each. In a Hermitian matrix, a pivot must be above half of what
+/// `pivots` holds for it, and is left there.
+template <bool kHermitian>
+void sweep_pivots(Queue& queue, Square a, Index first, double* pivots, Scalar* swept) {
   const TeamShape shape{kPanelArea, 2 * kPanelArea * static_cast<Count>(sizeof(Scalar) / sizeof(Index))};
   for_each_team(queue, 1, shape, [=] WS_KERNEL(Count, const Team& team) {
     auto* scratch = reinterpret_cast<Scalar*>(team.scratch);
@@ -50,9 +63,7 @@ void sweep_pivots(Queue& queue, Square a, Index first, Scalar* pivots, Scalar* s
       team.sync();
       const Square from{scratch + p % 2 * kPanelArea, kPanel};
       Scalar* to = p + 1 == kPanel ? swept : scratch + (p + 1) % 2 * kPanelArea;
-      const Scalar inverse = from(p, p) > std::max(1e-14, pivots[first + p] / 2) ? 1 / from(p, p) : 0;
-      team.sync();
-      if (team.lane == 0) pivots[first + p] = from(p, p);
+      const auto inverse = invert_pivot<kHermitian>(from(p, p), pivots + first + p, team);
       for (int k = team.lane; k < kPanelArea; k += team.size) {
         const int i = k / kPanel;
         const int j = k % kPanel;
@@ -66,8 +77,9 @@ void sweep_pivots(Queue& queue, Square a, Index first, Scalar* pivots, Scalar* s
   });
 }
 
-/// `rows` and `gains` are work space for A_K: and Gᵀ.
-void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Square rows, Square gains) {
+/// `rows`, `gains` and `lefts` are work space for A_K:, H and Gᴴ. In a Hermitian matrix the last two are one.
+void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Square rows, Square gains,
+                 Square lefts) {
   const Index n = a.order;
   for_each(
       queue, Count{kPanel} * n,
@@ -78,6 +90,10 @@ void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Squar
         for (int k = 0; k < kPanel; ++k) gain -= swept[p * kPanel + k] * a(first + k, j);
         gains(p, j) = gain;
         rows(p, j) = a(first + p, j);
+        if (lefts.values == gains.values) return;
+        Scalar left = 0;
+        for (int k = 0; k < kPanel; ++k) left -= a(j, first + k) * swept[k * kPanel + p];
+        lefts(p, j) = conj(left);
       },
       kPanel);
 
@@ -93,7 +109,7 @@ void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Squar
         for (int t = 0; t < kTile * kTile; ++t) values[t] = a(top + t / kTile, left + t % kTile * stride);
         for (int p = 0; p < kPanel; ++p) {
           for (int t = 0; t < kTile * kTile; ++t)
-            values[t] -= gains(p, top + t / kTile) * rows(p, left + t % kTile * stride);
+            values[t] -= conj(lefts(p, top + t / kTile)) * rows(p, left + t % kTile * stride);
         }
         for (int t = 0; t < kTile * kTile; ++t) {
           const Index i = top + t / kTile;
@@ -103,29 +119,29 @@ void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Squar
           if (pivot_row) {
             a(i, j) = pivot_column ? swept[(i - first) * kPanel + j - first] : gains(i - first, j);
           } else {
-            a(i, j) = pivot_column ? gains(j - first, i) : values[t];
+            a(i, j) = pivot_column ? conj(lefts(j - first, i)) : values[t];
           }
         }
       },
       Count{kTile} * kTile * kPanel);
 }
 
-}  // namespace
-
-Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision) {
+template <bool kHermitian>
+Packed invert_grid(Queue& queue, const Grid& grid, double zero, Precision precision) {
   const Index n = grid.matrix.scalar_rows();
   const Index order = divide_up(n, kPanel) * kPanel;
-  const Buffer<Scalar> space(queue, Count{order} * (order + 2 * kPanel) + kPanelArea);
+  const Buffer<Scalar> space(queue, Count{order} * (order + (kHermitian ? 2 : 3) * kPanel) + kPanelArea);
   const Square a{space.data(), order};
   const Square rows{a.values + Count{order} * order, order};
   const Square gains{rows.values + Count{order} * kPanel, order};
-  Scalar* swept = gains.values + Count{order} * kPanel;
-  const auto pivots = filled<Scalar>(queue, order, 0);
+  const Square lefts{gains.values + (kHermitian ? 0 : Count{order} * kPanel), order};
+  Scalar* swept = lefts.values + Count{order} * kPanel;
+  const auto pivots = filled<double>(queue, order, 0);
   const auto invert = [&](double shift) {
     fill_scaled(queue, grid, shift, a);
     for (Index first = 0; first < order; first += kPanel) {
-      sweep_pivots(queue, a, first, pivots.data(), swept);
-      sweep_panel(queue, a, first, swept, rows, gains);
+      sweep_pivots<kHermitian>(queue, a, first, pivots.data(), swept);
+      sweep_panel(queue, a, first, swept, rows, gains, lefts);
     }
   };
   // No fixed size tells a null pivot from a small one. But only a null pivot is doubled by shifting the
@@ -136,7 +152,7 @@ Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision pr
   // Rounding errors are relative to the largest entries, and must stay small beside the least eigenvalue,
   // near 1/2.
   const double largest =
-      total<Maxima<1>>(queue, n, [=] WS_KERNEL(Index i) { return Maxima<1>{-a(i, i)}; })[0];
+      total<Maxima<1>>(queue, n, [=] WS_KERNEL(Index i) { return Maxima<1>{magnitude(a(i, i))}; })[0];
   const Csr inverse{n,
                     n,
                     1,
@@ -144,9 +160,20 @@ Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision pr
                     tabulate<Index>(queue, n + 1, [=] WS_KERNEL(Index i) { return i * n; }),
                     tabulate<Index>(queue, Count{n} * n, [=] WS_KERNEL(Index k) { return k % n; }),
                     tabulate<Scalar>(queue, Count{n} * n, [=] WS_KERNEL(Index k) {
-                      return -(a(k / n, k % n) + a(k % n, k / n)) / 2;
+                      const Scalar value = a(k / n, k % n);
+                      return kHermitian ? -(value + conj(a(k % n, k / n))) / 2 : -value;
                     })};
   return pack(queue, inverse, largest > 1e4 ? Precision::full : precision);
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace
+
+Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision) {
+  return invert_grid<true>(queue, grid, zero, precision);
+}
+
+Packed invert_nonsymmetric(Queue& queue, const Grid& grid, Precision precision) {
+  return invert_grid<false>(queue, grid, 0, precision);
+}
+
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -3,7 +3,7 @@
 #include "solvers/matrix/packed.hpp"
 #include "solvers/precond/amg/grid.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// The dense inverse of the grid's matrix, scaled to a unit diagonal. It is stored in full precision if
 /// `precision` would spoil it.
@@ -12,4 +12,8 @@ namespace warmsolve::solvers::WS_DEVICE {
 /// zero, which makes this a generalised inverse where LAPACK's and cuSOLVER's Cholesky would stop.
 Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+/// The same for a matrix that is not Hermitian. No rows are exchanged: a pivot near zero is replaced by 1,
+/// a change of rank one that the Krylov method makes up for.
+Packed invert_nonsymmetric(Queue& queue, const Grid& grid, Precision precision);
+
+}  // namespace warmsolve::solvers::WS_FIELD

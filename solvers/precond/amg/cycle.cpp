@@ -3,49 +3,28 @@
 #include <array>
 #include <cmath>
 
+#include "solvers/matrix/combine.hpp"
 #include "solvers/matrix/product.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
-
-/// weight * vector, where a null vector is zero.
-template <class Work>
-struct Term {
-  const Work* vector = nullptr;
-  Work weight = 1;
-
-  WS_KERNEL Work operator[](Index i) const { return vector != nullptr ? weight * vector[i] : 0; }
-};
-
-/// y = M x + v + u. Given `dot`, it also leaves there the product of y with v's vector.
-template <class Work>
-void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v = {}, Term<Work> u = {},
-             double* dot = nullptr) {
-  const auto row = [=] WS_KERNEL(Index i, Work product, Work beside) -> Sums<1> {
-    const Work value = x.weight * product + v.weight * beside + u[i];
-    y[i] = value;
-    return {static_cast<double>(value) * beside};
-  };
-  if (dot == nullptr) return multiply(queue, m, x.vector, v.vector, row);
-  multiply<Sums<1>>(queue, m, x.vector, v.vector, row,
-                    [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });
-}
 
 /// A folded level's way down, in one kernel: coarse = P̃ᵀ r, and y = x + (2w - w²A) r.
 template <class Work>
 void sweep_and_restrict(Queue& queue, const Level& level, const Work* r, Term<Work> x, Work* y,
                         const Buffer<Work>& coarse) {
-  multiply<Work>(queue, level.restriction, r, nullptr,
-                 [=, w = static_cast<Work>(level.weights.back()), first = level.restriction.rows - level.rows,
-                  coarse_rows = static_cast<Index>(coarse.size()),
-                  coarse = coarse.data()] WS_KERNEL(Index row, Work product, Work) {
-                   if (row < coarse_rows) coarse[row] = product;
-                   if (const Index i = row - first; i >= 0) y[i] = x[i] + w * (2 * r[i] - w * product);
-                 });
+  multiply<Work>(
+      queue, level.restriction, r, nullptr,
+      [=, w = static_cast<RealOf<Work>>(level.weights.back()), first = level.restriction.rows - level.rows,
+       coarse_rows = static_cast<Index>(coarse.size()),
+       coarse = coarse.data()] WS_KERNEL(Index row, Work product, Work) {
+        if (row < coarse_rows) coarse[row] = product;
+        if (const Index i = row - first; i >= 0) y[i] = x[i] + w * (2 * r[i] - w * product);
+      });
 }
 
 template <class Work>
-Buffer<Work> divided(Queue& queue, const Buffer<Scalar>& values, double divisor) {
+Buffer<Work> divided(Queue& queue, const Buffer<double>& values, double divisor) {
   return tabulate<Work>(queue, values.size(),
                         [=, values = values.data()] WS_KERNEL(Index i) { return values[i] / divisor; });
 }
@@ -55,6 +34,7 @@ Buffer<Work> divided(Queue& queue, const Buffer<Scalar>& values, double divisor)
 template <class Work>
 Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale)
     : queue_(queue), scale_(divided<Work>(queue, hierarchy.scale, typical_scale)) {
+  if (!hierarchy.row_scale.empty()) row_scale_ = converted<Work>(queue, hierarchy.row_scale);
   for (Level& level : hierarchy.levels) {
     const Index n = level.rows;
     stages_.push_back({std::move(level), {queue, n}, {queue, n}, {queue, n}, {queue, n}});
@@ -63,7 +43,8 @@ Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale)
 
 template <class Work>
 Port Cycle<Work>::port() const {
-  return StagedPort<Work>{scale_.data(), stages_.front().in.data(), stages_.front().out.data()};
+  return StagedPort<Work>{(row_scale_.empty() ? scale_ : row_scale_).data(), stages_.front().in.data(),
+                          stages_.front().out.data(), scale_.data()};
 }
 
 template <class Work>
@@ -82,13 +63,13 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
 
   // The first sweep from zero gives only a multiple of f, so it is never stored.
   const std::size_t sweeps = level.weights.size() - (level.folded ? 1 : 0);
-  Term<Work> x{sweeps > 0 ? f : nullptr, static_cast<Work>(level.weights.front())};
+  Term<Work> x{sweeps > 0 ? f : nullptr, static_cast<RealOf<Work>>(level.weights.front())};
   const auto unused = [&] {
     return x.vector == stage.spare.data() ? stage.other_spare.data() : stage.spare.data();
   };
   // x += w (f - A x)
   const auto sweep = [&](std::size_t k, Work* into, double* dot_with_f) {
-    const auto w = static_cast<Work>(level.weights[k]);
+    const auto w = static_cast<RealOf<Work>>(level.weights[k]);
     combine<Work>(queue_, into, a, {x.vector, -w * x.weight}, {f, w}, x, dot_with_f);
     x = {into};
   };
@@ -156,7 +137,7 @@ void Cycle<Work>::describe(PreconditionerInfo& info) const {
   }
 }
 
-template class Cycle<float>;
+template class Cycle<Narrow>;
 template class Cycle<Scalar>;
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -4,12 +4,12 @@
 
 #include "solvers/precond/amg/hierarchy.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// A level with fewer entries is bound by latency, and gains nothing from a narrower precision.
 inline constexpr Count kLeastNarrowed = 80000;
 
-/// A symmetric V-cycle with Chebyshev smoothing, on vectors of the type Work: float or Scalar.
+/// A V-cycle with weighted Jacobi sweeps, on vectors of the type Work: Narrow or Scalar.
 template <class Work>
 class Cycle final : public Preconditioner {
  public:
@@ -39,7 +39,8 @@ class Cycle final : public Preconditioner {
 
   Queue& queue_;
   Buffer<Work> scale_;
+  Buffer<Work> row_scale_;  ///< Empty where scale_ serves.
   std::vector<Stage> stages_;
 };
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

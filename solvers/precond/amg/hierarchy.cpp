@@ -5,50 +5,15 @@
 #include <optional>
 
 #include "solvers/matrix/algebra.hpp"
+#include "solvers/matrix/spectrum.hpp"
+#include "solvers/precond/amg/coarsening.hpp"
 #include "solvers/precond/amg/coarsest.hpp"
 #include "solvers/precond/amg/modes.hpp"
-#include "solvers/precond/amg/prolongator.hpp"
-#include "solvers/precond/amg/spectrum.hpp"
+#include "solvers/precond/amg/values.hpp"
+#include "solvers/precond/block_size.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
-
-struct Coarsening {
-  Csr prolongation;
-  Csr restriction;
-  Csr ap;
-  Csr matrix;
-  Modes modes;
-};
-
-/// Pᵀ A P. If `bounded`, gives up before the work or the result would far outgrow A.
-std::optional<Coarsening> galerkin(Queue& queue, const Csr& a, Csr p, bool bounded) {
-  const double size = static_cast<double>(a.entries()) + 1e5;
-  if (bounded && count_products(queue, a, p) > 16 * size) return std::nullopt;
-  Csr ap = product(queue, a, p);
-  Csr r = transpose(queue, p);
-  if (bounded && count_products(queue, r, ap) > 40 * size) return std::nullopt;
-  Csr coarse = product(queue, r, ap);
-  if (bounded && coarse.entries() > 2 * size) return std::nullopt;
-  return Coarsening{std::move(p), std::move(r), std::move(ap), std::move(coarse)};
-}
-
-/// Nothing where no node needs a coarse correction, or the coarse level would be nearly as large.
-std::optional<Coarsening> coarsen(Queue& queue, const Grid& grid, const AmgOptions& options,
-                                  double largest_eigenvalue) {
-  const Strength strength = measure_strength(queue, grid, options.strength_threshold);
-  const Aggregates aggregates = aggregate(queue, grid.matrix, strength);
-  if (aggregates.count == 0 || aggregates.count > 0.8 * grid.matrix.rows) return std::nullopt;
-  CoarseBasis basis = orthonormalise_modes(queue, grid, aggregates);
-  const double omega = 4.0 / 3 / largest_eigenvalue;
-  std::optional<Coarsening> coarsening;
-  for (bool smoothed = true; !coarsening; smoothed = false) {
-    coarsening = galerkin(queue, grid.matrix,
-                          prolongator(queue, grid, strength, aggregates, basis, omega, smoothed), smoothed);
-  }
-  coarsening->modes = std::move(basis.modes);
-  return coarsening;
-}
 
 /// The reciprocal roots of the Chebyshev polynomial on the part of the spectrum that coarser levels miss. It
 /// still damps an eigenvalue 18% above the estimate.
@@ -76,66 +41,53 @@ bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next
 
 /// Makes the transfers those of a folded level: P̃ = P - w D⁻¹AP, on the pattern of AP.
 void fold(Queue& queue, const Grid& grid, double weight, Coarsening& next) {
-  for_each_team(queue, next.ap.rows, {lanes_for(next.ap.mean_length() * next.ap.height * next.ap.width / 4)},
-                [p = next.prolongation.view(), ap = next.ap.view(), scale = grid.scale,
-                 step = weight * grid.sign] WS_KERNEL(Index node, const Team& team) {
-                  const int area = p.height * p.width;
-                  for (Index k = team.lane; k < ap.length(node) * area; k += team.size) {
-                    const Index entry = ap.begin(node) + k / area;
-                    const Index own = p.find(node, ap.indices[entry]);
-                    const Scalar s = scale[node * p.height + k % area / p.width];
-                    Scalar& value = ap.block(entry)[k % area];
-                    value = (own < 0 ? 0 : p.block(own)[k % area]) - step * (s * value * s);
-                  }
+  change_values(queue, next.ap,
+                [p = next.prolongation.view(), scale = grid.scale, step = weight * grid.sign] WS_KERNEL(
+                    Index i, Index j, Scalar value) {
+                  return value_at(p, i, j) - step * (scale[i] * value * scale[i]);
                 });
   next.prolongation = std::move(next.ap);
   next.restriction = {};
-  next.restriction = transpose(queue, next.prolongation);
+  next.restriction = adjoint(queue, next.prolongation);
 }
 
-Buffer<Scalar> finest_scale(Queue& queue, const Analysis& analysis) {
-  return tabulate<Scalar>(
+Buffer<double> finest_scale(Queue& queue, const Analysis& analysis) {
+  return tabulate<double>(
       queue, analysis.diagonal.size(),
       [diagonal = analysis.diagonal.data(), fixed = analysis.fixed.data()] WS_KERNEL(Index i) {
-        return fixed[i] || diagonal[i] == 0 ? 0 : 1 / std::sqrt(std::abs(diagonal[i]));
+        return fixed[i] || diagonal[i] == 0 ? 0 : 1 / std::sqrt(magnitude(diagonal[i]));
       });
 }
 
-/// Coarse bases are orthonormal under the finest diagonal, so rounding leaves about ε in any coarse entry.
 /// A diagonal no larger than `noise` belongs to a null vector or an empty column, and is taken out.
-Buffer<Scalar> coarse_scale(Queue& queue, const Csr& matrix, double sign, double noise) {
-  return tabulate<Scalar>(queue, matrix.scalar_rows(), [=, a = matrix.view()] WS_KERNEL(Index i) {
-    const Index entry = a.find(i / a.height, i / a.height);
-    const Scalar diagonal = entry < 0 ? 0 : sign * a.block(entry)[i % a.height * (a.width + 1)];
+Buffer<double> coarse_scale(Queue& queue, const Csr& matrix, double sign, double noise) {
+  return tabulate<double>(queue, matrix.scalar_rows(), [=, a = matrix.view()] WS_KERNEL(Index i) {
+    const double diagonal = sign * real(value_at(a, i, i));
     return diagonal > noise ? 1 / std::sqrt(diagonal) : 0;
   });
 }
 
 /// Shrinks the scale of rows whose scaled sum of sizes stands out. Where coefficients jump, a few such rows
 /// would set the largest eigenvalue, and so weaken the smoothing of the whole level.
-Buffer<Scalar> damp_heavy_rows(Queue& queue, const Csr& matrix, const Scalar* scale) {
+Buffer<double> damp_heavy_rows(Queue& queue, const Csr& matrix, const double* scale) {
   constexpr double kUsualSum = 2.2;
-  Buffer<Scalar> damped(queue, matrix.rows);
+  Buffer<double> damped(queue, matrix.rows);
   for_each_team(queue, matrix.rows, matrix.row_team(),
                 [=, a = matrix.view(), damped = damped.data()] WS_KERNEL(Index i, const Team& team) {
                   double sizes = 0;
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size)
-                    sizes += std::abs(scale[i] * a.values[e] * scale[a.indices[e]]);
+                    sizes += magnitude(scale[i] * a.values[e] * scale[a.indices[e]]);
                   sizes = team.combine<Add>(sizes);
                   if (team.lane == 0) damped[i] = scale[i] / std::sqrt(std::max(1.0, sizes / kUsualSum));
                 });
   return damped;
 }
 
-Buffer<Scalar> reciprocals(Queue& queue, const Scalar* scale, Index n) {
-  return tabulate<Scalar>(queue, n, [=] WS_KERNEL(Index i) { return scale[i] == 0 ? 0 : 1 / scale[i]; });
-}
-
 }  // namespace
 
 template <class Work>
 Hierarchy build_hierarchy(const SetupRequest& request) {
-  constexpr Precision kPrecision = sizeof(Work) < sizeof(Scalar) ? Precision::single : Precision::full;
+  constexpr Precision kPrecision = kPrecisionOf<Work>;
   Queue& queue = request.queue;
   const Csr& finest = request.matrix.csr;
   const double sign = request.matrix.analysis.sign();
@@ -145,7 +97,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
   Csr owned = block_size > 1 ? group_in_blocks(queue, finest, block_size) : Csr{};
   Modes modes = finest_modes(request, block_size);
   Hierarchy hierarchy{{}, finest_scale(queue, request.matrix.analysis)};
-  Buffer<Scalar> scale;
+  Buffer<double> scale;
   bool relaxing = false;
   for (bool first = true;; first = false) {
     const Grid grid{first && block_size == 1 ? finest : owned, modes,
@@ -166,15 +118,16 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
       relaxing =
           block_size * modes.count == 1 && request.hints.near_nullspace.empty() && mode_is_wrong(queue, grid);
     if (relaxing) relax_mode(queue, grid, 1.6 / eigenvalue);
-    std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, eigenvalue);
+    std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, 4.0 / 3 / eigenvalue);
     if (!next) return hierarchy;
     level.folded = folding_pays(queue, level, *next);
     if (level.folded) fold(queue, grid, level.weights.back(), *next);
     next->ap = {};
+    next->aggregates = {};
 
-    Buffer<Scalar> next_scale = coarse_scale(queue, next->matrix, sign, std::max(zero, 1e-16));
+    Buffer<double> next_scale = coarse_scale(queue, next->matrix, sign, std::max(zero, kCoarseNoise));
     if (next->matrix.height == 1) next_scale = damp_heavy_rows(queue, next->matrix, next_scale.data());
-    const Buffer<Scalar> unscale = reciprocals(queue, grid.scale, level.rows);
+    const Buffer<double> unscale = reciprocals(queue, grid.scale, level.rows);
     level.prolongation = pack(queue, next->prolongation, kPrecision, {unscale.data(), next_scale.data()});
     level.restriction = pack(queue, next->restriction, kPrecision, {next_scale.data(), unscale.data()});
     if (level.folded) level.restriction = stack(queue, level.restriction, level.matrix);
@@ -185,7 +138,7 @@ Hierarchy build_hierarchy(const SetupRequest& request) {
   }
 }
 
-template Hierarchy build_hierarchy<float>(const SetupRequest&);
+template Hierarchy build_hierarchy<Narrow>(const SetupRequest&);
 template Hierarchy build_hierarchy<Scalar>(const SetupRequest&);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -5,7 +5,7 @@
 #include "solvers/matrix/packed.hpp"
 #include "solvers/precond/preconditioner.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// Every level is scaled to a unit diagonal, and the transfers to match, so a cycle reads no diagonal.
 ///
@@ -27,7 +27,10 @@ struct Level {
 
 struct Hierarchy {
   std::vector<Level> levels;  ///< Finest first. The last is inverted, or else only smoothed.
-  Buffer<Scalar> scale;       ///< What scaled the finest level: 1 / sqrt|a_ii|, or 0 in a fixed row.
+  Buffer<double> scale;       ///< What scaled the finest level: 1 / sqrt|a_ii|, or 0 in a fixed row.
+  /// Only if the matrix is not Hermitian: what scaled the rows, in place of `scale`. The two arrays then take
+  /// sign * unit * A to the finest level.
+  Buffer<Scalar> row_scale;
 };
 
 /// Coarsening ends at this many rows. A GPU applies a dense inverse of that order faster than it launches
@@ -36,8 +39,11 @@ inline Index largest_inverted(const Queue& queue) {
   return queue.width() > 1 ? 1600 : 400;
 }
 
-/// Smoothed aggregation. It computes in full precision and stores in that of Work, float or Scalar.
+/// Smoothed aggregation. It computes in full precision and stores in that of Work, Narrow or Scalar.
 template <class Work>
 Hierarchy build_hierarchy(const SetupRequest& request);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+/// The same for any matrix with a full diagonal. No level is folded, and the cycle is not Hermitian.
+Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Precision precision);
+
+}  // namespace warmsolve::solvers::WS_FIELD

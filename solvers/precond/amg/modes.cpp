@@ -1,66 +1,11 @@
 #include "solvers/precond/amg/modes.hpp"
 
-#include <array>
 #include <cmath>
 
-#include "solvers/text.hpp"
+#include "solvers/precond/block_size.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
-
-/// Whether the node's rows are made of the same, full blocks, as a finite-element code stores them.
-WS_KERNEL bool has_full_blocks(const CsrView& a, Index first_row, int size) {
-  const Index length = a.length(first_row);
-  for (int row = 0; row < size; ++row) {
-    if (a.length(first_row + row) != length || length % size != 0) return false;
-  }
-  const Index* first = a.indices + a.begin(first_row);
-  const Index* last = a.indices + a.begin(first_row + size - 1);
-  for (Index k = 0; k < length; k += size) {
-    if (first[k] % size != 0 || first[k + size - 1] != first[k] + size - 1 || last[k] != first[k])
-      return false;
-  }
-  return true;
-}
-
-/// Whether the row couples different unknowns, yet maps each one's constant to zero by itself. That shows a
-/// system of equations even where zeros were dropped from its blocks.
-WS_KERNEL bool annuls_each_constant(const CsrView& a, Index i, int size) {
-  std::array<Scalar, kMaxBlockSize> sums{};
-  double own = 0;
-  double other = 0;
-  for (Index e = a.begin(i); e < a.end(i); ++e) {
-    sums[a.indices[e] % size] += a.values[e];
-    (a.indices[e] % size == i % size ? own : other) += std::abs(a.values[e]);
-  }
-  double left = 0;
-  for (int k = 0; k < size; ++k) left += std::abs(sums[k]);
-  return other > 1e-3 * own && left <= 1e-4 * other;
-}
-
-/// The largest size that most of a sample of rows agree with.
-int detect_block_size(Queue& queue, const Operator& matrix) {
-  constexpr Index kLongestSampledRow = 1024;
-  const Index n = matrix.rows();
-  // Vote 0 counts the rows that have a say, and vote s - 1 those that agree with the size s.
-  const auto votes = total<Sums<kMaxBlockSize>>(
-      queue, std::min(n, 1024),
-      [=, a = matrix.csr.view(), fixed = matrix.analysis.fixed.data()] WS_KERNEL(Index sample) {
-        Sums<kMaxBlockSize> vote{};
-        const auto i = static_cast<Index>(scramble(sample) % n);
-        if (fixed[i] || a.length(i) > kLongestSampledRow) return vote;
-        vote.values[0] = 1;
-        for (int size = 2; size <= kMaxBlockSize; ++size) {
-          if (n % size != 0) continue;
-          vote.values[size - 1] = has_full_blocks(a, i - i % size, size) || annuls_each_constant(a, i, size);
-        }
-        return vote;
-      });
-  for (int size = kMaxBlockSize; size > 1; --size) {
-    if (2 * votes[size - 1] > votes[0]) return size;
-  }
-  return 1;
-}
 
 /// Translations, then a rotation in each plane. With 6 unknowns a node (shells and beams), the last three are
 /// the node's own rotations.
@@ -68,7 +13,7 @@ Modes rigid_body_modes(Queue& queue, const Hints& hints, int block_size) {
   const int axes = hints.axes;
   const int count = axes == 2 ? 3 : 6;
   const Count nodes = hints.nodes();
-  const Scalar* position = hints.coordinates.data();
+  const double* position = hints.coordinates.data();
   return {count, tabulate<Scalar>(queue, nodes * block_size * count, [=] WS_KERNEL(Count k) -> Scalar {
             const auto mode = static_cast<int>(k % count);
             const auto unknown = static_cast<int>(k / count % block_size);
@@ -95,14 +40,19 @@ Modes constant_modes(Queue& queue, Index n, int count) {
           })};
 }
 
-/// BᵀAB / BᵀDB
+bool has_rigid_body_modes(const Hints& hints, Count block_size) {
+  return hints.nodes() > 0 && hints.axes > 1 &&
+         (block_size == hints.axes || (block_size == 6 && hints.axes == 3));
+}
+
+/// BᴴAB / BᵀDB
 double rayleigh_quotient(Queue& queue, const Grid& grid, const Scalar* mode) {
   const auto sums = total<Sums<2>>(
       queue, grid.matrix.rows, [=, a = grid.matrix.view(), scale = grid.scale] WS_KERNEL(Index i) {
         if (scale[i] == 0) return Sums<2>{};
-        return Sums<2>{mode[i] * a.row_times(i, mode), mode[i] / scale[i] * mode[i] / scale[i]};
+        return Sums<2>{real_dot(mode[i], a.row_times(i, mode)), squared(mode[i] / scale[i])};
       });
-  return std::abs(sums[0]) / sums[1];
+  return magnitude(sums[0]) / sums[1];
 }
 
 }  // namespace
@@ -112,7 +62,8 @@ bool mode_is_wrong(Queue& queue, const Grid& grid) {
       sum(queue, grid.matrix.rows,
           [a = grid.matrix.view(), mode = grid.modes.values.data(), scale = grid.scale,
            sign = grid.sign] WS_KERNEL(Index i) {
-            return sign * scale[i] * a.row_times(i, mode) * scale[i] * mode[i] < -1e-4 * mode[i] * mode[i];
+            return sign * real_dot(mode[i], scale[i] * a.row_times(i, mode) * scale[i]) <
+                   -1e-4 * squared(mode[i]);
           });
   return negative_rows > 0.1 * grid.matrix.rows;
 }
@@ -120,10 +71,10 @@ bool mode_is_wrong(Queue& queue, const Grid& grid) {
 void relax_mode(Queue& queue, const Grid& grid, double weight) {
   const Index n = grid.matrix.rows;
   Scalar* mode = grid.modes.values.data();
-  const Buffer<Scalar> spare(queue, n);
+  const auto spare = tabulate<Scalar>(queue, n, [scale = grid.scale] WS_KERNEL(Index i) { return scale[i]; });
   // Where the rescaling made the diagonal what it is, undoing that gives the mode at once.
-  if (grid.finest && rayleigh_quotient(queue, grid, grid.scale) < rayleigh_quotient(queue, grid, mode)) {
-    queue.copy(mode, grid.scale, spare.bytes());
+  if (grid.finest && rayleigh_quotient(queue, grid, spare.data()) < rayleigh_quotient(queue, grid, mode)) {
+    queue.copy(mode, spare.data(), spare.bytes());
   }
   constexpr int kSweeps = 40;  // Even, so that the last lands in `mode`.
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
@@ -136,22 +87,10 @@ void relax_mode(Queue& queue, const Grid& grid, double weight) {
   }
 }
 
-int choose_block_size(const SetupRequest& request) {
-  const Index n = request.matrix.rows();
-  const Count nodes = request.hints.nodes();
-  const std::optional<int> given = request.options.block_size;
-  if (!given)
-    return nodes > 0 ? static_cast<int>(n / nodes) : detect_block_size(request.queue, request.matrix);
-  if (*given < 1 || *given > kMaxBlockSize || n % *given != 0) {
-    throw Error(Fault::invalid_input, text("block size ", *given, " must be 1 to ", kMaxBlockSize,
-                                           " and divide the matrix's ", n, " rows"));
-  }
-  if (nodes > 0 && nodes * *given != n) {
-    throw Error(Fault::invalid_input,
-                text("block size ", *given, " disagrees with the coordinates, which give ", n / nodes,
-                     " unknowns a node"));
-  }
-  return *given;
+bool has_only_constant_modes(const SetupRequest& request) {
+  const Hints& hints = request.hints;
+  return hints.near_nullspace.empty() && hints.nullspace.empty() &&
+         (hints.nodes() == 0 || !has_rigid_body_modes(hints, choose_block_size(request)));
 }
 
 Modes finest_modes(const SetupRequest& request, int block_size) {
@@ -161,8 +100,7 @@ Modes finest_modes(const SetupRequest& request, int block_size) {
   Modes modes;
   if (!hints.near_nullspace.empty()) {
     modes = given_modes(queue, hints.near_nullspace, n);
-  } else if (hints.nodes() > 0 && hints.axes > 1 &&
-             (block_size == hints.axes || (block_size == 6 && hints.axes == 3))) {
+  } else if (has_rigid_body_modes(hints, block_size)) {
     modes = rigid_body_modes(queue, hints, block_size);
   } else if (hints.nullspace.size() >= Count{n} * block_size) {
     modes = given_modes(queue, hints.nullspace, n);
@@ -179,4 +117,4 @@ Modes finest_modes(const SetupRequest& request, int block_size) {
   return modes;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

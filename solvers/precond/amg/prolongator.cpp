@@ -6,19 +6,19 @@
 #include "solvers/device/groups.hpp"
 #include "solvers/matrix/pattern.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
-/// Replaces the k x k matrix G = RᵀR by the upper triangular R. A dependent column leaves a zero row.
+/// Replaces the k x k matrix G = RᴴR by the upper triangular R. A dependent column leaves a zero row.
 WS_KERNEL void factor_cholesky(Scalar* r, int k) {
   for (int row = 0; row < k; ++row) {
-    const Scalar whole = r[row * k + row];
+    const double whole = real(r[row * k + row]);
     for (int column = 0; column < k; ++column) {
       for (int above = 0; above < row; ++above)
-        r[row * k + column] -= r[above * k + row] * r[above * k + column];
+        r[row * k + column] -= dot(r[above * k + row], r[above * k + column]);
     }
-    const Scalar pivot = r[row * k + row];
-    const Scalar factor = pivot > 1e-12 * whole ? 1 / std::sqrt(pivot) : 0;
+    const double pivot = real(r[row * k + row]);
+    const double factor = pivot > 1e-12 * whole ? 1 / std::sqrt(pivot) : 0;
     for (int column = 0; column < k; ++column)
       r[row * k + column] = column < row ? 0 : r[row * k + column] * factor;
   }
@@ -62,7 +62,7 @@ Buffer<Index> smoothing_targets(Queue& queue, const Grid& grid, const Strength& 
 /// kScalar only tells the compiler that the blocks are 1 x 1.
 template <bool kScalar>
 void fill_prolongator(Queue& queue, const Grid& grid, const Aggregates& aggregates, const CoarseBasis& basis,
-                      const Index* target, double omega, const Csr& result) {
+                      const Index* target, const Scalar* values, double omega, const Csr& result) {
   for_each_team(queue, result.rows, {lanes_for(result.mean_length() * result.height * 0.75)},
                 [=, a = grid.matrix.view(), p = result.view(), aggregate = aggregates.of_node.data(),
                  modes = grid.modes.values.data(), scale = grid.scale, inverses = basis.inverse.data(),
@@ -74,12 +74,12 @@ void fill_prolongator(Queue& queue, const Grid& grid, const Aggregates& aggregat
                     const int row = item % size;
                     const Count i = Count{node} * size + row;
                     const Index coarse = p.indices[entry];
-                    const Scalar s = scale[i];
+                    const double s = scale[i];
                     std::array<Scalar, kMaxNullVectors> terms{};
                     for (Count e = a.begin(node), end = a.end(node); e < end; ++e) {
                       if (target[e] != coarse) continue;
                       for (int column = 0; column < size; ++column) {
-                        const Scalar value = s * a.values[(e * size + row) * size + column] * s;
+                        const Scalar value = s * values[(e * size + row) * size + column] * s;
                         const Scalar* mode = modes + (Count{a.indices[e]} * size + column) * k;
                         for (int m = 0; m < k; ++m) terms[m] += value * mode[m];
                       }
@@ -112,7 +112,7 @@ CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregate
         for (Index member = offsets[aggregate]; member < offsets[aggregate + 1]; ++member) {
           for (Count i = Count{members[member]} * size, end = i + size; i < end; ++i) {
             if (scale[i] == 0) continue;
-            const Scalar term = modes[i * k + within / k] * modes[i * k + within % k];
+            const Scalar term = dot(modes[i * k + within / k], modes[i * k + within % k]);
             product += finest ? term / (scale[i] * scale[i]) : term;
           }
         }
@@ -129,8 +129,9 @@ CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregate
   return {{k, std::move(gram)}, std::move(inverse)};
 }
 
-Csr prolongator(Queue& queue, const Grid& grid, const Strength& strength, const Aggregates& aggregates,
-                const CoarseBasis& basis, double omega, bool smoothed) {
+Prolongators prolongators(Queue& queue, const Grid& grid, const Strength& strength,
+                          const Aggregates& aggregates, const CoarseBasis& basis, double omega,
+                          bool smoothed) {
   const CsrView a = grid.matrix.view();
   const int k = grid.modes.count;
   const auto targets = smoothing_targets(queue, grid, strength, aggregates, smoothed);
@@ -144,8 +145,13 @@ Csr prolongator(Queue& queue, const Grid& grid, const Strength& strength, const 
                 });
 
   const auto fill = a.height * k == 1 ? fill_prolongator<true> : fill_prolongator<false>;
-  fill(queue, grid, aggregates, basis, target, omega, result);
-  return result;
+  const Asymmetry* asymmetry = grid.asymmetry;
+  fill(queue, grid, aggregates, basis, target, asymmetry != nullptr ? asymmetry->forward : a.values, omega,
+       result);
+  if (asymmetry == nullptr) return {std::move(result)};
+  Csr left = copy_pattern(queue, result);
+  fill(queue, grid, aggregates, basis, target, asymmetry->backward, omega, left);
+  return {std::move(result), std::move(left)};
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

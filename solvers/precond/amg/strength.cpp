@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 /// A node whose couplings sum to less than this share of its diagonal is left to the smoother.
@@ -22,8 +22,7 @@ Buffer<double> node_sizes(Queue& queue, const Grid& grid) {
                             double squares = 0;
                             for (Index i = node * size; i < (node + 1) * size; ++i) {
                               for (int m = 0; m < count && scale[i] != 0; ++m) {
-                                const double value = modes[Count{i} * count + m] / scale[i];
-                                squares += value * value;
+                                squares += squared(modes[Count{i} * count + m] / scale[i]);
                               }
                             }
                             return std::sqrt(squares);
@@ -31,15 +30,14 @@ Buffer<double> node_sizes(Queue& queue, const Grid& grid) {
 }
 
 /// The Frobenius norm of a block of the matrix scaled to a unit diagonal.
-WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const Scalar* scale) {
+WS_KERNEL double scaled_norm(const CsrView& a, Index node, Index entry, const double* scale) {
   const Scalar* block = a.block(entry);
-  const Scalar* row_scale = scale + node * a.height;
-  const Scalar* column_scale = scale + a.indices[entry] * a.width;
+  const double* row_scale = scale + node * a.height;
+  const double* column_scale = scale + a.indices[entry] * a.width;
   double squares = 0;
   for (int row = 0; row < a.height; ++row) {
     for (int column = 0; column < a.width; ++column) {
-      const double value = row_scale[row] * block[row * a.width + column] * column_scale[column];
-      squares += value * value;
+      squares += squared(row_scale[row] * block[row * a.width + column] * column_scale[column]);
     }
   }
   return std::sqrt(squares);
@@ -70,10 +68,10 @@ Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> 
                   double opposed = 0;
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
                     const Index j = a.indices[e];
-                    const double energy = scalar ? -sign * a.values[e] * (mode[i] * mode[j])
+                    const double energy = scalar ? -sign * real(a.values[e] * dot(mode[i], mode[j]))
                                                  : scaled_norm(a, i, e, scale) * (size[i] * size[j]);
                     const double link = j == i ? 0 : std::max(energy, 0.0);
-                    if (j == i) own = std::abs(energy);
+                    if (j == i) own = magnitude(energy);
                     coupling[e] = link;
                     others += link;
                     most = std::max(most, link);
@@ -105,4 +103,4 @@ Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> 
   return strength;
 }
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -4,7 +4,7 @@
 
 #include "solvers/precond/amg/grid.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 
 /// How much each pair of nodes' errors move together.
 struct Strength {
@@ -21,4 +21,4 @@ struct Strength {
 
 Strength measure_strength(Queue& queue, const Grid& grid, std::optional<double> threshold);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

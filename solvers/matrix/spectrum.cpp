@@ -1,11 +1,11 @@
-#include "solvers/precond/amg/spectrum.hpp"
+#include "solvers/matrix/spectrum.hpp"
 
 #include <array>
 #include <cmath>
 
 #include "solvers/matrix/product.hpp"
 
-namespace warmsolve::solvers::WS_DEVICE {
+namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 constexpr int kMostSteps = 12;
@@ -49,9 +49,9 @@ double largest_eigenvalue(Queue& queue, const Packed& matrix) {
     const Work* u = current.data();
     multiply<Sums<2>>(
         queue, matrix, u, u,
-        [=] WS_KERNEL(Index i, Work product, double value) {
+        [=] WS_KERNEL(Index i, Work product, Work value) {
           au[i] = product;
-          return Sums<2>{value * product, value * value};
+          return Sums<2>{real_dot(value, product), squared(value)};
         },
         [=] WS_KERNEL(const Sums<2>& dots) {
           lanczos->alpha[k] = dots[0] / dots[1];
@@ -59,8 +59,9 @@ double largest_eigenvalue(Queue& queue, const Packed& matrix) {
         });
     if (k + 1 == steps) break;
     for_each(queue, n, [=, next = other.data()] WS_KERNEL(Index i) {
-      const Work beta_squared = k == 0 ? 0 : static_cast<Work>(lanczos->squares[k] / lanczos->squares[k - 1]);
-      next[i] = au[i] - static_cast<Work>(lanczos->alpha[k]) * u[i] - beta_squared * next[i];
+      const auto beta_squared =
+          static_cast<RealOf<Work>>(k == 0 ? 0 : lanczos->squares[k] / lanczos->squares[k - 1]);
+      next[i] = au[i] - static_cast<RealOf<Work>>(lanczos->alpha[k]) * u[i] - beta_squared * next[i];
     });
   }
 
@@ -74,7 +75,7 @@ double largest_eigenvalue(Queue& queue, const Packed& matrix) {
   return high;
 }
 
-template double largest_eigenvalue<float>(Queue&, const Packed&);
+template double largest_eigenvalue<Narrow>(Queue&, const Packed&);
 template double largest_eigenvalue<Scalar>(Queue&, const Packed&);
 
-}  // namespace warmsolve::solvers::WS_DEVICE
+}  // namespace warmsolve::solvers::WS_FIELD

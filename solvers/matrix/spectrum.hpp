@@ -1,0 +1,12 @@
+#pragma once
+
+#include "solvers/matrix/packed.hpp"
+
+namespace warmsolve::solvers::WS_FIELD {
+
+/// An estimate, a little below the truth, of a Hermitian matrix's largest eigenvalue. It is at least 1, as
+/// for any matrix with a unit diagonal. Work is Narrow or Scalar.
+template <class Work>
+double largest_eigenvalue(Queue& queue, const Packed& matrix);
+
+}  // namespace warmsolve::solvers::WS_FIELD

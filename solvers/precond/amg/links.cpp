@@ -1,0 +1,93 @@
+#include "solvers/precond/amg/links.hpp"
+
+#include <optional>
+
+#include "solvers/matrix/algebra.hpp"
+#include "solvers/matrix/pattern.hpp"
+#include "solvers/precond/amg/values.hpp"
+
+namespace warmsolve::solvers::WS_FIELD {
+namespace {
+
+/// 1 if the row's entries in its own field, or those in the others, sum to zero by themselves; -1 if not, as
+/// when one operator is cut in two; 0 if it has no entries in other fields.
+WS_KERNEL int vote_on_fields(const CsrView& a, Index i, int fields) {
+  Scalar own = 0;
+  Scalar foreign = 0;
+  double foreign_sizes = 0;
+  for (Index e = a.begin(i); e < a.end(i); ++e) {
+    const bool within = (a.indices[e] - i) % fields == 0;
+    (within ? own : foreign) += a.values[e];
+    if (!within) foreign_sizes += magnitude(a.values[e]);
+  }
+  if (foreign_sizes == 0) return 0;
+  return std::min(magnitude(own), magnitude(foreign)) <= 1e-5 * foreign_sizes ? 1 : -1;
+}
+
+/// Nothing if a link that is not zero lacks its mirror image.
+std::optional<Buffer<Index>> find_mirrors(Queue& queue, const Csr& matrix, const Field* field) {
+  Buffer<Index> mirrors(queue, matrix.entries());
+  const auto lacking = filled<Index>(queue, 1, 0);
+  for_each_team(queue, matrix.rows, matrix.row_team(),
+                [=, a = matrix.view(), mirror = mirrors.data(), lacking = lacking.data()] WS_KERNEL(
+                    Index i, const Team& team) {
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+                    const Index j = a.indices[e];
+                    const bool within = field == nullptr || field[i] == field[j];
+                    const Index found = within ? a.find(j, i) : kNoLink;
+                    mirror[e] = found;
+                    for (int k = 0; within && found == kNoLink && k < a.height * a.width; ++k) {
+                      if (a.block(e)[k] != 0 && atomic_load(lacking) == 0) atomic_store(lacking, 1);
+                    }
+                  }
+                });
+  if (read(queue, lacking.data()) != 0) return std::nullopt;
+  return mirrors;
+}
+
+Csr with_symmetric_pattern(Queue& queue, const Csr& matrix) {
+  const Csr mirrored = adjoint(queue, matrix);
+  Csr result{matrix.rows, matrix.columns, matrix.height, matrix.width};
+  unite_columns(
+      queue, result, matrix.row_team().lanes, matrix.mean_length(),
+      [a = matrix.view(), b = mirrored.view()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
+        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) set.insert(a.indices[e]);
+        for (Index e = b.begin(i) + team.lane; e < b.end(i); e += team.size) set.insert(b.indices[e]);
+      });
+  change_values(queue, result,
+                [a = matrix.view()] WS_KERNEL(Index i, Index j, const Scalar&) { return value_at(a, i, j); });
+  return result;
+}
+
+}  // namespace
+
+int count_fields(const SetupRequest& request) {
+  constexpr Index kLongestSampledRow = 1024;
+  const Index n = request.matrix.rows();
+  // Total 0 counts the rows that have a say, and total s - 1 sums their votes on s fields.
+  const auto votes = total<Sums<kMaxBlockSize>>(
+      request.queue, std::min(n, 1024),
+      [=, a = request.matrix.csr.view(),
+       fixed = request.matrix.analysis.fixed.data()] WS_KERNEL(Index sample) {
+        Sums<kMaxBlockSize> vote{};
+        const auto i = static_cast<Index>(scramble(sample) % n);
+        if (fixed[i] || a.length(i) > kLongestSampledRow) return vote;
+        vote.values[0] = 1;
+        for (int fields = 2; fields <= kMaxBlockSize; ++fields)
+          vote.values[fields - 1] = n % fields == 0 ? vote_on_fields(a, i, fields) : 0;
+        return vote;
+      });
+  for (int fields = kMaxBlockSize; fields > 1; --fields) {
+    if (request.options.block_size.value_or(fields) == fields && votes[fields - 1] > 0.1 * votes[0])
+      return fields;
+  }
+  return 1;
+}
+
+Buffer<Index> pair_links(Queue& queue, Csr& matrix, const Field* field) {
+  for (;; matrix = with_symmetric_pattern(queue, matrix)) {
+    if (auto mirrors = find_mirrors(queue, matrix, field)) return std::move(*mirrors);
+  }
+}
+
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -1,0 +1,186 @@
+// The hierarchy of a matrix that is not Hermitian, by Petrov-Galerkin smoothed aggregation. Aggregates follow
+// the Hermitian part. P is smoothed with A and Rᴴ with Aᴴ, which keeps the coarse operators upwind.
+
+#include "solvers/matrix/algebra.hpp"
+#include "solvers/precond/amg/balance.hpp"
+#include "solvers/precond/amg/coarsening.hpp"
+#include "solvers/precond/amg/coarsest.hpp"
+#include "solvers/precond/amg/hermitian_part.hpp"
+#include "solvers/precond/amg/hierarchy.hpp"
+#include "solvers/precond/amg/modes.hpp"
+#include "solvers/precond/amg/values.hpp"
+#include "solvers/precond/block_size.hpp"
+
+namespace warmsolve::solvers::WS_FIELD {
+namespace {
+
+constexpr int kDefaultSweeps = 2;
+/// Times the rows' own Jacobi weights. Coarse stencils are wider, and have a shorter spectrum.
+constexpr double kFinestWeight = 1;
+constexpr double kCoarseWeight = 1.14;
+/// The transfers' Jacobi weight, as a share of the sweeps'.
+constexpr double kTransferShare = 0.94;
+
+/// One level's equations, which are changed in place.
+struct Equations {
+  Csr matrix;
+  Modes modes;
+  Buffer<Field> field;  ///< For each unknown. Empty if there is only one.
+  Buffer<Index> mirror;
+  Buffer<Scalar> diagonal;
+  Buffer<Scalar> factor;  ///< What each row has been multiplied by.
+
+  [[nodiscard]] const Field* fields() const { return field.empty() ? nullptr : field.data(); }
+  [[nodiscard]] bool scalar() const { return matrix.height * modes.count == 1; }
+  [[nodiscard]] Flows flows() const { return {matrix, mirror.data(), diagonal.data(), modes.values.data()}; }
+};
+
+/// A diagonal entry no larger than `noise` takes its unknown out.
+Equations equations_of(Queue& queue, Csr matrix, Modes modes, Buffer<Field> field, double noise) {
+  Equations equations{std::move(matrix), std::move(modes), std::move(field)};
+  const Index n = equations.matrix.scalar_rows();
+  equations.mirror = pair_links(queue, equations.matrix, equations.fields());
+  equations.factor = Buffer<Scalar>(queue, n);
+  equations.diagonal = tabulate<Scalar>(
+      queue, n, [=, a = equations.matrix.view(), factor = equations.factor.data()] WS_KERNEL(Index i) {
+        factor[i] = 1;
+        const Scalar value = value_at(a, i, i);
+        return magnitude(value) > noise ? value : 0;
+      });
+  return equations;
+}
+
+template <class Weight>
+void weigh_rows(Queue& queue, Equations& equations, const Buffer<Weight>& weights) {
+  const Weight* weight = weights.data();
+  change_values(queue, equations.matrix,
+                [=] WS_KERNEL(Index i, Index, Scalar value) { return weight[i] * value; });
+  for_each(queue, weights.size(),
+           [=, diagonal = equations.diagonal.data(), factor = equations.factor.data()] WS_KERNEL(Index i) {
+             diagonal[i] *= weight[i];
+             factor[i] *= weight[i];
+           });
+}
+
+/// What turns each row to a positive diagonal.
+Buffer<Scalar> turns_of(Queue& queue, const Equations& equations) {
+  return tabulate<Scalar>(
+      queue, equations.diagonal.size(),
+      [diagonal = equations.diagonal.data()] WS_KERNEL(Index i) { return conj(phase_of(diagonal[i])); });
+}
+
+/// sign * unit * A, without the rows and columns of fixed unknowns.
+Csr free_part(Queue& queue, const Operator& matrix) {
+  Csr part = copy_pattern(queue, matrix.csr);
+  queue.copy(part.values.data(), matrix.csr.values.data(), part.values.bytes());
+  const Analysis& analysis = matrix.analysis;
+  change_values(queue, part,
+                [fixed = analysis.fixed.data(), factor = analysis.sign() * analysis.unit] WS_KERNEL(
+                    Index i, Index j, Scalar value) { return fixed[i] || fixed[j] ? 0 : factor * value; });
+  return part;
+}
+
+/// With several `fields`, each is coarsened by itself. Otherwise a node's unknowns stay together.
+Equations finest_equations(const SetupRequest& request, int fields) {
+  Queue& queue = request.queue;
+  const int block_size = fields > 1 ? 1 : choose_block_size(request);
+  Csr matrix = free_part(queue, request.matrix);
+  if (block_size > 1) matrix = group_in_blocks(queue, matrix, block_size);
+  Buffer<Field> field;
+  if (fields > 1) field = tabulate<Field>(queue, matrix.rows, [=] WS_KERNEL(Index i) { return i % fields; });
+  return equations_of(queue, std::move(matrix), finest_modes(request, block_size), std::move(field), 0);
+}
+
+/// Returns whether the rows' sizes were out of balance, so that coarser levels must go on with it.
+bool balance_finest(Queue& queue, Equations& equations) {
+  const Imbalance imbalance =
+      equations.scalar() ? find_imbalance(queue, equations.flows()) : Imbalance{!kComplex, false};
+  if (imbalance.phases) weigh_rows(queue, equations, turns_of(queue, equations));
+  if (imbalance.sizes) weigh_rows(queue, equations, symmetrising_weights(queue, equations.flows()));
+  return imbalance.sizes;
+}
+
+Buffer<Field> coarse_fields(Queue& queue, const Equations& fine, const Aggregates& aggregates) {
+  if (fine.field.empty()) return {};
+  const auto words = filled<Index>(queue, aggregates.count, 0);
+  for_each(queue, fine.field.size(),
+           [field = fine.field.data(), aggregate = aggregates.of_node.data(),
+            words = words.data()] WS_KERNEL(Index i) {
+             if (aggregate[i] != kNoAggregate) atomic_store(words + aggregate[i], field[i]);
+           });
+  return converted<Field>(queue, words);
+}
+
+/// What a level keeps of its transfers until the next one knows its scaling.
+struct Transfers {
+  Csr prolongation;
+  Csr restriction;
+  Buffer<double> unscale;
+  Buffer<Scalar> turns;
+};
+
+/// `factor` is what the coarse rows were multiplied by, and `scale` scales both their rows and their columns.
+void pack_transfers(Queue& queue, Transfers transfers, const Scalar* factor, const double* scale,
+                    Precision precision, Level& level) {
+  change_values(queue, transfers.restriction,
+                [=, turn = transfers.turns.data()] WS_KERNEL(Index i, Index j, Scalar value) {
+                  return factor[i] * value * conj(turn[j]);
+                });
+  level.prolongation = pack(queue, transfers.prolongation, precision, {transfers.unscale.data(), scale});
+  level.restriction = pack(queue, transfers.restriction, precision, {scale, transfers.unscale.data()});
+}
+
+}  // namespace
+
+Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Precision precision) {
+  Queue& queue = request.queue;
+  const int fields = has_only_constant_modes(request) ? count_fields(request) : 1;
+  Equations equations = finest_equations(request, fields);
+  const bool balancing = balance_finest(queue, equations);
+  Hierarchy hierarchy;
+  Transfers above;
+  for (bool first = true;; first = false) {
+    if (balancing) weigh_rows(queue, equations, conserving_weights(queue, equations.flows()));
+    const Csr& matrix = equations.matrix;
+    const Index n = matrix.scalar_rows();
+    HermitianPart parts =
+        hermitian_part(queue, matrix, equations.mirror.data(), equations.diagonal.data(), equations.modes);
+    equations.mirror = {};
+    const double* scale = parts.scale.data();
+    const double weight = first ? kFinestWeight : kCoarseWeight;
+    const bool inverted = n <= largest_inverted(queue);
+    std::optional<Coarsening> next;
+    if (!inverted) {
+      const Asymmetry asymmetry{matrix, parts.forward.data(), parts.backward.data()};
+      next = coarsen(queue, {parts.hermitian, equations.modes, scale, 1, first, &asymmetry},
+                     request.options.amg, kTransferShare * weight);
+    }
+
+    // The coarse equations sum the rows as they were. The smoother needs them turned.
+    Buffer<Scalar> turns = turns_of(queue, equations);
+    weigh_rows(queue, equations, turns);
+    const Scalar* factor = equations.factor.data();
+    if (first) {
+      hierarchy.row_scale =
+          tabulate<Scalar>(queue, n, [=] WS_KERNEL(Index i) { return scale[i] * factor[i]; });
+      hierarchy.scale = converted<double>(queue, parts.scale);
+    } else {
+      pack_transfers(queue, std::move(above), factor, scale, precision, hierarchy.levels.back());
+    }
+    Level& level = hierarchy.levels.emplace_back(
+        Level{n, matrix.values.size(), first && fields > 1 ? fields : matrix.height, inverted});
+    if (inverted) {
+      level.matrix = invert_nonsymmetric(queue, {matrix, equations.modes, scale, 1, first}, precision);
+    } else {
+      level.matrix = pack(queue, matrix, precision, {scale, scale});
+      level.weights.assign(request.options.amg.sweeps.value_or(kDefaultSweeps), weight);
+    }
+    if (!next) return hierarchy;
+    above = {std::move(next->prolongation), std::move(next->restriction), reciprocals(queue, scale, n),
+             std::move(turns)};
+    equations = equations_of(queue, std::move(next->matrix), std::move(next->modes),
+                             coarse_fields(queue, equations, next->aggregates), kCoarseNoise);
+  }
+}
+
+}  // namespace warmsolve::solvers::WS_FIELD

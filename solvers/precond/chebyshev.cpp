@@ -1,0 +1,130 @@
+// The Chebyshev preconditioner: a fixed number of Jacobi sweeps x += w (f - A x) from zero, whose weights are
+// the reciprocal roots of the polynomial that is least on the upper part of the spectrum.
+
+#include <cmath>
+#include <numbers>
+#include <vector>
+
+#include "solvers/matrix/combine.hpp"
+#include "solvers/matrix/spectrum.hpp"
+#include "solvers/precond/preconditioner.hpp"
+
+namespace warmsolve::solvers::WS_FIELD {
+namespace {
+
+/// In Leja's order: each root is the farthest from those before, which keeps the partial results small.
+std::vector<double> leja_roots(int degree, double low, double high) {
+  std::vector<double> roots;
+  roots.reserve(degree);
+  for (int k = 0; k < degree; ++k)
+    roots.push_back((high + low + (high - low) * std::cos(std::numbers::pi * (k + 0.5) / degree)) / 2);
+  for (auto next = roots.begin() + 1; next < roots.end(); ++next) {
+    const auto distance = [&](double root) {
+      double product = 1;
+      for (auto taken = roots.begin(); taken < next; ++taken) product *= std::abs(root - *taken);
+      return product;
+    };
+    std::iter_swap(next, std::max_element(next, roots.end(),
+                                          [&](double a, double b) { return distance(a) < distance(b); }));
+  }
+  return roots;
+}
+
+/// The matrix with a unit diagonal, S (A / phase) S, and the scalings that make its inverse the system's.
+struct UnitDiagonal {
+  Csr matrix;
+  Buffer<Scalar> before;
+  Buffer<double> after;
+  double bound;  ///< Gershgorin's, on the eigenvalues' sizes.
+};
+
+UnitDiagonal scale_to_unit_diagonal(Queue& queue, const Operator& matrix) {
+  const Analysis& analysis = matrix.analysis;
+  const double factor = analysis.sign() * analysis.unit;
+  const Scalar* diagonal = analysis.diagonal.data();
+  const std::uint8_t* fixed = analysis.fixed.data();
+  const Index n = matrix.rows();
+  UnitDiagonal scaled{copy_pattern(queue, matrix.csr), Buffer<Scalar>(queue, n), Buffer<double>(queue, n)};
+  Scalar* before = scaled.before.data();
+  double* after = scaled.after.data();
+  for_each(queue, n, [=] WS_KERNEL(Index i) {
+    // A fixed row keeps its unknown's scale, since its column is not the mirror image of its row.
+    after[i] = fixed[i] ? 1 : std::sqrt(magnitude(finite_reciprocal<Scalar>(factor * diagonal[i])));
+    before[i] = finite_reciprocal<Scalar>(factor * diagonal[i] * after[i]);
+  });
+  const auto bounds = total<Maxima<2>>(
+      queue, n, [=, a = matrix.csr.view(), values = scaled.matrix.values.data()] WS_KERNEL(Index i) {
+        Maxima<2> sums{};  // Those of two similar matrices.
+        for (Index e = a.begin(i); e < a.end(i); ++e) {
+          const Index j = a.indices[e];
+          values[e] = before[i] * (factor * a.values[e]) * after[j];
+          if (fixed[j] && j != i) continue;
+          sums.values[0] += magnitude(values[e]);
+          sums.values[1] += magnitude(values[e]) * after[i] / after[j];
+        }
+        return sums;
+      });
+  scaled.bound = std::max(1.0, std::min(bounds[0], bounds[1]));
+  return scaled;
+}
+
+template <class Stored>
+class Chebyshev final : public Preconditioner {
+ public:
+  Chebyshev(const SetupRequest& request, const UnitDiagonal& scaled)
+      : queue_(request.queue),
+        matrix_(pack(queue_, scaled.matrix, kPrecisionOf<Stored>)),
+        before_(converted<Stored>(queue_, scaled.before)),
+        after_(converted<Stored>(queue_, scaled.after)),
+        in_(filled<Stored>(queue_, matrix_.rows, 0)),
+        out_(filled<Stored>(queue_, matrix_.rows, 0)),
+        spare_(filled<Stored>(queue_, matrix_.rows, 0)) {
+    const int degree = request.options.chebyshev_degree;
+    const bool hermitian = request.matrix.analysis.info.hermitian;
+    const double high =
+        hermitian ? std::min(1.02 * scaled.bound, 1.15 * largest_eigenvalue<Stored>(queue_, matrix_))
+                  : 1.02 * scaled.bound;
+    // A narrower interval leaves more room for eigenvalues off the real axis.
+    roots_ = leja_roots(degree, high * (hermitian ? std::min(0.3, 0.6 / (degree * degree)) : 0.2), high);
+  }
+
+  [[nodiscard]] Port port() const override {
+    return StagedPort<Stored>{before_.data(), in_.data(), out_.data(), after_.data()};
+  }
+
+  void apply(double* dot) override {
+    const Stored* f = in_.data();
+    // The first sweep from zero gives only a multiple of f, so it is never stored.
+    Term<Stored> x{f, static_cast<RealOf<Stored>>(1 / roots_.front())};
+    if (roots_.size() == 1) return combine<Stored>(queue_, out_.data(), matrix_, {f, 0}, x, {}, dot);
+    for (std::size_t k = 1; k < roots_.size(); ++k) {
+      const std::size_t left = roots_.size() - 1 - k;
+      const auto w = static_cast<RealOf<Stored>>(1 / roots_[k]);
+      Stored* into = left % 2 == 0 ? out_.data() : spare_.data();
+      combine<Stored>(queue_, into, matrix_, {x.vector, -w * x.weight}, {f, w}, x, left == 0 ? dot : nullptr);
+      x = {into};
+    }
+  }
+
+ private:
+  Queue& queue_;
+  Packed matrix_;
+  Buffer<Stored> before_;
+  Buffer<Stored> after_;
+  Buffer<Stored> in_;
+  Buffer<Stored> out_;
+  Buffer<Stored> spare_;
+  std::vector<double> roots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Preconditioner> make_chebyshev(const SetupRequest& request) {
+  require_full_diagonal(request.queue, request.matrix, "chebyshev");
+  if (request.definite)
+    require_definite_diagonal(request.matrix, "chebyshev under cg or minres",
+                              "jacobi with minres, or ilu with gmres");
+  return make_in_own_precision<Chebyshev>(request, scale_to_unit_diagonal(request.queue, request.matrix));
+}
+
+}  // namespace warmsolve::solvers::WS_FIELD

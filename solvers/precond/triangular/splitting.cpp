@@ -1,0 +1,169 @@
+#include "solvers/precond/triangular/splitting.hpp"
+
+#include <cmath>
+
+#include "solvers/matrix/combine.hpp"
+#include "solvers/text.hpp"
+
+// Each device supplies:
+//   substitute(queue, triangle, f, x)   can be recorded; x may be f
+//   clear_position(view, position)      to be called on every position before each substitution
+//   relative_sweep_time(matrix, depth)
+#ifdef __CUDACC__
+#include "solvers/precond/triangular/cuda/substitute.cuh"
+#else
+#include "solvers/precond/triangular/cpu/substitute.hpp"
+#endif
+
+namespace warmsolve::solvers::WS_FIELD {
+namespace {
+
+/// A splitting in one order.
+struct Trial {
+  Reordered reordered;  ///< Empty in the natural order.
+  const Csr& matrix;
+  Levels lower;
+  Splitting splitting;
+
+  Trial(const SetupRequest& request, const Splitter& split, bool coloured)
+      : reordered(coloured ? order_by_colour(request.queue, request.matrix) : Reordered{}),
+        matrix(coloured ? reordered.matrix : request.matrix.csr),
+        lower(find_levels(request.queue, {matrix.view(), false})),
+        splitting(split(matrix, lower)) {}
+
+  [[nodiscard]] HalfView half(bool upper) const {
+    HalfView view{matrix.view(), upper};
+    if (!splitting.values.empty()) view.values = splitting.values.data();
+    return view;
+  }
+};
+
+/// The iterations grow as the root of how far M is from A on smooth errors. This is the mean of that distance
+/// over the rows, for a vector of ones.
+double distance_from_matrix(Queue& queue, const Trial& trial) {
+  const Index n = trial.matrix.rows;
+  const Scalar* pivots = trial.splitting.pivots.data();
+  const auto ratios = tabulate<Scalar>(
+      queue, n, [=, u = trial.half(true), lower_only = trial.splitting.lower_only] WS_KERNEL(Index i) {
+        Scalar ratio = 1;
+        for (Index e = u.first(i); e < u.end(i) && !lower_only && pivots[i] != 0; ++e)
+          ratio += u.values[e] / pivots[i];
+        return ratio;
+      });
+  return sum(queue, n,
+             [=, a = trial.matrix.view(), l = trial.half(false), ratio = ratios.data(),
+              gain = trial.splitting.gain] WS_KERNEL(Index i) {
+               Scalar gap = pivots[i] * ratio[i] / gain;
+               double size = 0;
+               for (Index e = a.begin(i); e < a.end(i); ++e) {
+                 if (a.indices[e] < i) gap += l.values[e] * ratio[a.indices[e]] / gain;
+                 gap -= a.values[e];
+                 size += magnitude(a.values[e]);
+               }
+               return size == 0 ? 0 : magnitude(gap) / size;
+             }) /
+         n;
+}
+
+double promised_time(Queue& queue, const Trial& trial) {
+  const double sweeps = trial.splitting.repeats * (trial.splitting.lower_only ? 1 : 2);
+  const double distance = distance_from_matrix(queue, trial);
+  // An exact M still takes an iteration, where another takes up to one for each row.
+  return (std::sqrt(std::isnan(distance) ? HUGE_VAL : distance) + 1.0 / trial.matrix.rows) *
+         (1 + sweeps * relative_sweep_time(trial.matrix, trial.lower.depth));
+}
+
+template <class Stored>
+class Triangular final : public Preconditioner {
+ public:
+  Triangular(const SetupRequest& request, const Trial& trial)
+      : queue_(request.queue),
+        matrix_(request.matrix),
+        repeats_(trial.splitting.repeats),
+        in_(queue_, matrix_.rows()),
+        out_(filled<Stored>(queue_, matrix_.rows(), 0)),
+        rest_(queue_, repeats_ > 1 ? matrix_.rows() : 0) {
+    const Splitting& splitting = trial.splitting;
+    const Index* unknowns = trial.reordered.source.data();
+    lower_ = lay_out_triangle<Stored>(queue_, {trial.half(false), trial.lower, splitting.pivots.data(),
+                                               unknowns, factor() / splitting.gain});
+    if (!splitting.lower_only) {
+      upper_ = lay_out_triangle<Stored>(queue_, {trial.half(true), find_levels(queue_, trial.half(true)),
+                                                 splitting.pivots.data(), unknowns, 0});
+    }
+    end_sweeps(nullptr, nullptr);
+
+    info_.ordering = unknowns != nullptr ? "multicolor" : "natural";
+    info_.shift = splitting.shift;
+    if (splitting.shift == 0) return;
+    const Index row =
+        unknowns != nullptr ? read(queue_, unknowns + splitting.failed_row) : splitting.failed_row;
+    info_.notes.push_back(text("the pivot of row ", row,
+                               " (counting from 0) failed, so the incomplete factors are ",
+                               "those of the matrix with a diagonal shift of ", splitting.shift));
+  }
+
+  [[nodiscard]] Port port() const override {
+    return StagedPort<Stored>{nullptr, in_.data(), out_.data(), nullptr};
+  }
+
+  void apply(double* dot) override {
+    for (int repeat = 0; repeat < repeats_; ++repeat) {
+      Stored* step = repeat == 0 ? out_.data() : rest_.data();
+      if (repeat > 0)
+        combine<Stored>(queue_, step, matrix_.packed, {out_.data(), static_cast<RealOf<Stored>>(-factor())},
+                        {in_.data()});
+      substitute(queue_, lower_, repeat == 0 ? in_.data() : step, step);
+      if (upper_.rows > 0) substitute(queue_, upper_, step, step);
+      end_sweeps(repeat > 0 ? step : nullptr, repeat + 1 == repeats_ ? dot : nullptr);
+    }
+  }
+
+  void describe(PreconditionerInfo& info) const override {
+    info.ordering = info_.ordering;
+    info.shift = info_.shift;
+    info.notes = info_.notes;
+  }
+
+  /// Readies the triangles for their next use, adds any `step` to the result, and leaves any `dot`.
+  void end_sweeps(const Stored* step, double* dot) {
+    const auto row = [=, lower = lower_.view(), upper = upper_.view(), in = in_.data(),
+                      out = out_.data()] WS_KERNEL(Index i) -> Sums<1> {
+      if (step != nullptr) out[i] += step[i];
+      const double term = dot != nullptr ? real_dot(in[i], out[i]) : 0;
+      clear_position(lower, i);
+      if (upper.rows > 0) clear_position(upper, i);
+      return {term};
+    };
+    if (dot == nullptr) return for_each(queue_, in_.size(), row);
+    reduce<Sums<1>>(queue_, in_.size(), row, [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });
+  }
+
+ private:
+  [[nodiscard]] double factor() const { return matrix_.analysis.sign() * matrix_.analysis.unit; }
+
+  Queue& queue_;
+  const Operator& matrix_;
+  int repeats_;
+  Buffer<Stored> in_;
+  Buffer<Stored> out_;
+  Buffer<Stored> rest_;
+  Triangle<Stored> lower_;
+  Triangle<Stored> upper_;
+  PreconditionerInfo info_;
+};
+
+}  // namespace
+
+std::unique_ptr<Preconditioner> make_triangular(const SetupRequest& request, const Splitter& split) {
+  const Ordering ordering = request.options.ordering;
+  auto chosen = std::make_unique<Trial>(request, split, ordering == Ordering::multicolor);
+  if (ordering == Ordering::automatic) {
+    auto coloured = std::make_unique<Trial>(request, split, true);
+    if (promised_time(request.queue, *coloured) < promised_time(request.queue, *chosen))
+      chosen = std::move(coloured);
+  }
+  return make_in_own_precision<Triangular>(request, *chosen);
+}
+
+}  // namespace warmsolve::solvers::WS_FIELD

@@ -1,0 +1,80 @@
+#pragma once
+
+// A triangle laid out for substitution: x_i = weight_i f_i - Σ_j t_ij x_j.
+//
+// Its rows are cut, in the sweep's order, into parts whose x fits a multiprocessor's shared memory. Within a
+// part they are sorted by level, and a row's place in that order is its position. Most of a chain of
+// dependent rows then stays within one part, where a step costs a tenth of one between multiprocessors.
+
+#include <cstdint>
+#include <vector>
+
+#include "solvers/precond/triangular/levels.hpp"
+
+namespace warmsolve::solvers::WS_FIELD {
+
+template <class Stored>
+inline constexpr Index kPartRows = std::min<Index>(4096, 32768 / sizeof(Stored));
+
+/// A row gets enough lanes to be done in this many steps, unless it is too long for that.
+inline constexpr int kStrandSteps = 4;
+
+/// Up to 32 lanes of rows with the same part and level. A row has 2^lane_bits neighbouring lanes, and lane
+/// l's entry of step s is first_entry + s * lanes() + l.
+struct alignas(16) Strand {
+  Index first_position;
+  Index first_entry;
+  Index steps;
+  std::uint16_t rows;
+  std::uint16_t lane_bits;
+
+  [[nodiscard]] WS_KERNEL int lanes() const { return rows << lane_bits; }
+};
+
+template <class Stored>
+struct TriangleView {
+  Index rows;
+  const Index* first_strands;
+  const Strand* strands;
+  const Index* unknowns;
+  const Stored* weights;
+  const Index* positions;
+  const Stored* values;
+  Stored* solved;
+  Index* ticket;
+};
+
+template <class Stored>
+struct Triangle {
+  Index rows = 0;
+  Buffer<Index> first_strands;  ///< For each part, and one more.
+  Buffer<Strand> strands;
+  Buffer<Index> unknowns;   ///< For each position, its row in the system's own order.
+  Buffer<Stored> weights;   ///< For each position. Empty where all are 1.
+  Buffer<Index> positions;  ///< For each entry, its column's. Padding has `rows`.
+  Buffer<Stored> values;
+  Buffer<Stored> solved;  ///< x by position, and then a zero for the padding.
+  Buffer<Index> ticket;
+  std::vector<Index> waves;  ///< Parts waves[k] to waves[k + 1] - 1 need nothing of each other.
+
+  [[nodiscard]] TriangleView<Stored> view() const {
+    return {rows,           first_strands.data(), strands.data(), unknowns.data(),
+            weights.data(), positions.data(),     values.data(),  solved.data(),
+            ticket.data()};
+  }
+};
+
+/// What a triangle is made from: t_ij = a_ij / pivot_i.
+struct TriangleSource {
+  HalfView half;
+  const Levels& levels;
+  const Scalar* pivots;
+  const Index* unknowns;  ///< Each row's place in the system's own order; null where that is the same.
+  double weight_divisor;  ///< weight_i = 1 / (weight_divisor * pivot_i); or 1, if this is 0.
+};
+
+/// Stored is Narrow or Scalar.
+template <class Stored>
+Triangle<Stored> lay_out_triangle(Queue& queue, const TriangleSource& source);
+
+}  // namespace warmsolve::solvers::WS_FIELD
