@@ -14,11 +14,12 @@ from typing import NamedTuple
 from bench import catalog
 from bench.context import Context, problem_of
 from bench.peers.amgx import Amgx
+from bench.peers.cudss import Cudss
 from bench.peers.hypre import Hypre
 from bench.peers.worker import Driver, Peer
 from bench.report import Report
 from bench.service import Service
-from bench.suites import amg, cg, cpu, mdot, methods, orderings, scalars, transport
+from bench.suites import amg, auto, cg, cpu, direct, mdot, methods, orderings, scalars, transport
 
 
 class Suite(NamedTuple):
@@ -37,6 +38,8 @@ SUITES = {
     "orderings": Suite(orderings.ROWS, orderings.run),
     "scalars": Suite(scalars.ROWS, scalars.run, scalars.problems),
     "mdot": Suite(mdot.ROWS, mdot.run, mdot.problems),
+    "direct": Suite(direct.ROWS, direct.run),
+    "auto": Suite(auto.ROWS, auto.run),
     "cpu": Suite(cpu.PROBLEMS, cpu.run),
 }
 GPU_SUITES = [name for name in SUITES if name != "cpu"]
@@ -82,6 +85,8 @@ def _parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write every figure here")
     add("--amgx", type=_existing, dest="AmgX", metavar="LIB", help="compare with this libamgxsh.so")
     add("--hypre", type=_existing, metavar="LIB", help="compare with this libHYPRE.so (CUDA, no MPI)")
+    add("--cudss", type=_existing, metavar="LIB", help="compare with this libcudss.so.1")
+    add("--matrices", type=_existing, metavar="DIR", help="more rows for auto: each NAME.mtx.xz in here")
     add("--petsc", type=_existing, metavar="PYTHON", help="compare with the petsc4py of this interpreter")
     add("--cores", type=int, default=len(os.sched_getaffinity(0)), help="CPU threads and ranks (%(default)s)")
     arguments = parser.parse_args()
@@ -96,7 +101,8 @@ def _selected_rows(suite: str, arguments: argparse.Namespace) -> list[str]:
     def matches(row: str, patterns: Sequence[str]) -> bool:
         return any(fnmatch(name, pattern) for name in (row, problem_of(row)) for pattern in patterns)
 
-    kept = (row for row in SUITES[suite].rows if matches(row, arguments.only or ["*"]))
+    rows = (*SUITES[suite].rows, *(catalog.market_files(arguments.matrices) if suite == "auto" else ()))
+    kept = (row for row in rows if matches(row, arguments.only or ["*"]))
     return [row for row in kept if not matches(row, arguments.skip)]
 
 
@@ -112,6 +118,10 @@ def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> Non
         for name, load in GPU_PEERS.items()
         if (library := getattr(arguments, name))
     }
+    cudss = arguments.cudss and stack.enter_context(
+        closing(Peer(Cudss, arguments.cudss, scratch / "cuDSS.log"))
+    )
+    matrix_files = catalog.market_files(arguments.matrices)
 
     suites = arguments.suites or (GPU_SUITES if service.device().is_gpu else ["cpu"])
     rows = [(suite, row) for suite in suites for row in _selected_rows(suite, arguments)]
@@ -128,14 +138,16 @@ def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> Non
         shrink=arguments.shrink,
         report=report,
         rows={row for _, row in rows},
-        prepared=catalog.prepare(names, arguments.shrink, folder, scratch, warmsolve),
+        prepared=catalog.prepare(names, matrix_files, arguments.shrink, folder, scratch, warmsolve),
         service=service,
         cpu_service=cpu_service,
         peers=peers,
+        cudss=cudss,
+        matrix_files=matrix_files,
         petsc_python=arguments.petsc,
     )
     for suite in suites:
-        if context.selected(SUITES[suite].rows):
+        if any(suite == owner for owner, _ in rows):
             with report.attempt(f"the suite {suite}"):
                 SUITES[suite].run(context)
 

@@ -3,15 +3,17 @@
 A name is KIND-SIDE, as in `laplace3d-128`, or VARIANT:KIND-SIDE for a problem made from that one.
 """
 
+import lzma
 import multiprocessing
 import subprocess
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.io
 import scipy.sparse as sp
 
 from bench import flows, matrices
@@ -73,9 +75,25 @@ def _generate(problem: Problem, warmsolve: Path) -> None:
         sp.save_npz(partial, model.matrix.tocsr().sorted_indices(), compressed=False)
 
 
-def _prepare(problem: Problem, warmsolve: Path) -> Problem:
+def market_files(folder: Path | None) -> dict[str, Path]:
+    """By name. A file whose name ends in _b holds right-hand sides."""
+    named = {path.name.removesuffix(".mtx.xz"): path for path in folder.glob("*.mtx.xz")} if folder else {}
+    return {name: path for name, path in sorted(named.items()) if not name.endswith("_b")}
+
+
+def _convert(problem: Problem, source: Path) -> None:
+    """The right-hand side is the matrix times seeded noise."""
+    with lzma.open(source) as file:
+        matrix = sp.csr_matrix(scipy.io.mmread(file)) * 1.0
+    np.save(problem.rhs_file, matrix @ np.random.default_rng(0).standard_normal(matrix.shape[1]))
+    sp.save_npz(problem.matrix_file, matrix, compressed=False)
+
+
+def _prepare(problem: Problem, source: Path | None, warmsolve: Path) -> Problem:
     problem.raw_folder.mkdir()
-    if not problem.matrix_file.exists():
+    if source:
+        _convert(problem, source)
+    elif not problem.matrix_file.exists():
         _generate(problem, warmsolve)
     matrix = sp.load_npz(problem.matrix_file).tocsr()
     matrix.sum_duplicates()
@@ -99,14 +117,14 @@ def _shrunk(name: str, shrink: int) -> str:
 
 
 def prepare(
-    names: Iterable[str], shrink: int, folder: Path, scratch: Path, warmsolve: Path
+    names: Iterable[str], files: Mapping[str, Path], shrink: int, folder: Path, scratch: Path, warmsolve: Path
 ) -> dict[str, Future[Problem]]:
     """Works in parallel, and waits for all. A problem that failed raises when its result is asked for."""
     folder.mkdir(parents=True, exist_ok=True)
-    actual = {name: _shrunk(name, shrink) for name in names}
+    actual = {name: name if name in files else _shrunk(name, shrink) for name in names}
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         made = {
-            name: pool.submit(_prepare, Problem(name, folder, scratch / name), warmsolve)
+            name: pool.submit(_prepare, Problem(name, folder, scratch / name), files.get(name), warmsolve)
             for name in set(actual.values())
         }
     return {name: made[actual[name]] for name in actual}

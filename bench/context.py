@@ -27,6 +27,8 @@ class Context:
     service: Service  # On the GPU, where there is one.
     cpu_service: Service
     peers: Mapping[str, Peer]  # "AmgX" and "hypre", if the user named them.
+    cudss: Peer | None
+    matrix_files: Mapping[str, Path]  # The user's own, by their rows' names.
     petsc_python: Path | None
 
     def selected(self, names: Sequence[str]) -> list[str]:

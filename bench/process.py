@@ -8,6 +8,10 @@ from pathlib import Path
 TIMEOUT_S = 120
 
 
+class RefusedError(RuntimeError):
+    """The program exited with 2, for bad usage or input."""
+
+
 def last_lines(text: str) -> str:
     return "\n".join(text.strip().splitlines()[-6:])
 
@@ -38,7 +42,7 @@ def output_of(
         finally:
             stop(process)
     if process.returncode not in statuses:
-        raise RuntimeError(
+        raise (RefusedError if process.returncode == 2 else RuntimeError)(
             f"{Path(command[0]).name} exited with {process.returncode}: {last_lines(errors or output)}"
         )
     return output

@@ -25,10 +25,12 @@ class Session:
     packed_bytes: int
     resident_bytes: int
     peak_bytes: int
+    hermitian: bool
 
     @classmethod
     def from_info(cls, reply: Any) -> Self:
-        return cls(int(reply["matrix"]["packed_bytes"]), int(reply["bytes"]), int(reply["peak_bytes"]))
+        matrix = reply["matrix"]
+        return cls(matrix["packed_bytes"], reply["bytes"], reply["peak_bytes"], matrix["hermitian"])
 
 
 class NotConvergedError(RuntimeError):
@@ -50,6 +52,8 @@ class Solve:
     converged: bool
     message: str
     relative_residual: float
+    first_solve_ms: float
+    factors: str
 
     @classmethod
     def from_solve(cls, reply: Any) -> Self:
@@ -69,6 +73,8 @@ class Solve:
             reply["converged"],
             reply["message"],
             reply["relative_residual"],
+            first["solve"],
+            reply["factors"],
         )
 
     def require_convergence(self) -> None:

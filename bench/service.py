@@ -38,7 +38,7 @@ class Service:
         self._device = device
         self._cores = cores
         self._log = scratch / f"{device}.log"
-        self._solution = scratch / "x.npy"
+        self.solution_file = scratch / "x.npy"
         self._daemon: subprocess.Popen[str] | None = None
 
     def close(self) -> None:
@@ -79,9 +79,11 @@ class Service:
     def solution(
         self, problem: Problem, repeat: int, *options: str, address: str | None = None
     ) -> tuple[Solve, NDArray[Any]]:
-        self._solution.unlink(missing_ok=True)
-        solve = self.solve(problem, "--repeat", str(repeat), "-o", self._solution, *options, address=address)
-        return solve, np.load(self._solution)
+        self.solution_file.unlink(missing_ok=True)
+        solve = self.solve(
+            problem, "--repeat", str(repeat), "-o", self.solution_file, *options, address=address
+        )
+        return solve, np.load(self.solution_file)
 
     def checked_solve(
         self, problem: Problem, repeat: int, *options: str, address: str | None = None, rtol: float = RTOL

@@ -40,7 +40,8 @@ v1::StopReason to_wire(solvers::StopReason reason) {
                                     {stagnation, v1::STOP_REASON_STAGNATION},
                                     {indefinite, v1::STOP_REASON_INDEFINITE},
                                     {breakdown, v1::STOP_REASON_BREAKDOWN},
-                                    {inconsistent, v1::STOP_REASON_INCONSISTENT}});
+                                    {inconsistent, v1::STOP_REASON_INCONSISTENT},
+                                    {singular, v1::STOP_REASON_SINGULAR}});
 }
 
 void to_wire(const solvers::ColumnReport& column, v1::ColumnReport& message) {
@@ -85,6 +86,7 @@ void to_wire(const solvers::PreconditionerInfo& preconditioner, v1::Precondition
   message.set_grid_complexity(preconditioner.grid_complexity);
   message.set_ordering(preconditioner.ordering);
   message.set_shift(preconditioner.shift);
+  message.set_factor_entries(preconditioner.factor_entries);
   for (const std::string& note : preconditioner.notes) message.add_notes(note);
   for (const solvers::LevelInfo& level : preconditioner.levels) {
     v1::LevelInfo& entry = *message.add_levels();
@@ -155,6 +157,8 @@ void to_wire(const solvers::SolveReport& report, v1::SolveReport& message) {
   message.set_warm(report.warm);
   if (!report.ordering.empty()) message.set_ordering(report.ordering);
   message.set_shift(report.shift);
+  if (!report.factors.empty()) message.set_factors(report.factors);
+  if (!report.choice.empty()) message.set_choice(report.choice);
   for (const std::string& note : report.notes) message.add_notes(note);
   v1::Timing& timing = *message.mutable_timing_ms();
   timing.set_upload(report.upload_ms);

@@ -13,20 +13,17 @@ void HostBudget::refuse(std::size_t bytes, std::string_view purpose) const {
   throw Error(ErrorCode::out_of_resources,
               fmt::format("out of host memory: {} needs {} bytes, and {} of the {} that --host-memory-limit "
                           "allows are in use",
-                          purpose, bytes, used(), limit_));
+                          purpose, bytes, used(), limit()));
 }
 
 void HostBudget::check_could_fit(std::size_t bytes, std::string_view purpose) const {
-  if (std::cmp_greater(bytes, limit_)) refuse(bytes, purpose);
+  if (std::cmp_greater(bytes, limit())) refuse(bytes, purpose);
 }
 
 void Reservation::grow_to(std::size_t bytes, std::string_view purpose) {
   budget_.check_could_fit(bytes, purpose);
   const std::int64_t more = static_cast<std::int64_t>(bytes) - bytes_;
-  std::int64_t used = budget_.used_;
-  do {
-    if (more > budget_.limit_ - used) budget_.refuse(bytes, purpose);
-  } while (!budget_.used_.compare_exchange_weak(used, used + more));
+  if (!budget_.try_take(more)) budget_.refuse(bytes, purpose);
   bytes_ += more;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -8,15 +7,14 @@
 #include <string>
 #include <string_view>
 
+#include "solvers/device/budget.hpp"
+
 namespace warmsolve::server {
 
 /// Bounds the host memory that clients can make the daemon hold. Thread-safe.
-class HostBudget {
+class HostBudget : public solvers::Budget {
  public:
-  explicit HostBudget(std::int64_t limit) : limit_(limit) {}
-
-  [[nodiscard]] std::int64_t limit() const { return limit_; }
-  [[nodiscard]] std::int64_t used() const { return used_; }
+  explicit HostBudget(std::int64_t limit) : Budget(limit, "host") {}
 
   /// Throws an Error with the sizes if this many bytes would not fit even in an empty budget.
   void check_could_fit(std::size_t bytes, std::string_view purpose) const;
@@ -24,9 +22,6 @@ class HostBudget {
  private:
   friend class Reservation;
   [[noreturn]] void refuse(std::size_t bytes, std::string_view purpose) const;
-
-  std::int64_t limit_;
-  std::atomic<std::int64_t> used_ = 0;
 };
 
 /// A share of the budget, returned on destruction.
@@ -35,7 +30,7 @@ class Reservation {
   explicit Reservation(HostBudget& budget) : budget_(budget) {}
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
-  ~Reservation() { budget_.used_ -= bytes_; }
+  ~Reservation() { budget_.give_back(bytes_); }
 
   /// Throws an Error with the sizes if the total does not fit.
   void grow_to(std::size_t bytes, std::string_view purpose);

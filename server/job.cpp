@@ -68,6 +68,7 @@ void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Sol
   v1::Options merged = session_->defaults;
   merged.MergeFrom(request.options());
   solvers::SolveOptions options = to_solver(merged);
+  options.make_room = [this] { return core_.sessions.evict(); };
 
   const solvers::Block block{.columns = columns_of(request),
                              .b = vectors.b,

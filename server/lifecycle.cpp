@@ -47,6 +47,7 @@ Error current_error(Lifecycle& lifecycle) {
       case solvers::Fault::unsuitable:
         return {ErrorCode::unsuitable, error.what()};
       case solvers::Fault::out_of_memory:
+      case solvers::Fault::too_large:
         return {ErrorCode::out_of_resources, error.what()};
       case solvers::Fault::device_failed:
         break;

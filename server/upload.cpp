@@ -67,7 +67,8 @@ void Upload::append(const v1::UploadRequest& request) {
 }
 
 void Upload::prepare(Session& session) {
-  const solvers::SolveOptions options = to_solver(session.defaults);
+  solvers::SolveOptions options = to_solver(session.defaults);
+  options.make_room = [this] { return core_.sessions.evict(); };
   try {
     core_.sessions.with_room([&] { session.system->prepare(options); });
   } catch (const solvers::Error& error) {
@@ -86,7 +87,8 @@ SessionPointer Upload::finish(const std::function<bool()>& abandoned) {
                                    .coordinates = coordinates_.bytes(),
                                    .axes = header_.axes(),
                                    .near_nullspace = near_nullspace_.bytes(),
-                                   .nullspace = nullspace_.bytes()};
+                                   .nullspace = nullspace_.bytes(),
+                                   .host_budget = &core_.host_memory};
   auto session = std::make_shared<Session>();
   session->name = header_.name();
   session->content_key = header_.content_key();

@@ -2,8 +2,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(warmsolve_solvers STATIC
   device.cpp input.cpp device/budget.cpp device/cpu/half.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
-  krylov/verdict.cpp)
-target_link_libraries(warmsolve_solvers PRIVATE OpenMP::OpenMP_CXX)
+  krylov/verdict.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
+target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct OpenMP::OpenMP_CXX)
 target_compile_options(warmsolve_solvers PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 set(devices cpp)
@@ -51,6 +51,7 @@ compile_algorithms(matrix "${fields}"
   matrix/packed.cpp
   matrix/spectrum.cpp)
 compile_algorithms(precond "${fields}"
+  direct/factorization.cpp
   precond/block_jacobi.cpp
   precond/block_size.cpp
   precond/chebyshev.cpp
@@ -80,6 +81,7 @@ compile_algorithms(nonsymmetric_amg "${fields}"
 compile_algorithms(krylov "${types}"
   krylov/bicgstab.cpp
   krylov/cg.cpp
+  krylov/direct.cpp
   krylov/gmres.cpp
   krylov/minres.cpp
   krylov/ported.cpp
@@ -87,4 +89,5 @@ compile_algorithms(krylov "${types}"
 compile_algorithms(system "${types}"
   krylov/column_solver.cpp
   krylov/plan.cpp
+  krylov/plan_store.cpp
   resident_system.cpp)

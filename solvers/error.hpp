@@ -9,6 +9,7 @@ enum class Fault {
   invalid_input,  ///< Malformed arrays or options.
   unsuitable,     ///< Well formed, but the method or preconditioner does not apply to this matrix.
   out_of_memory,  ///< Over the budget, the device's memory or a size limit. Nothing else is harmed.
+  too_large,      ///< Likewise, but it is of no use to free memory and try again.
   device_failed,  ///< The device is lost to this process.
 };
 

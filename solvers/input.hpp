@@ -7,6 +7,8 @@
 
 namespace warmsolve::solvers {
 
+class Budget;
+
 inline constexpr std::int64_t kMaxRows = std::int64_t{1} << 30;
 inline constexpr std::int64_t kMaxEntries = std::numeric_limits<std::int32_t>::max() - 1;
 inline constexpr int kMaxBlockSize = 8;
@@ -62,6 +64,9 @@ struct SystemInput {
   Bytes near_nullspace;
   /// Optional vectors of the matrix's type, one after another, that span its null space.
   Bytes nullspace;
+
+  /// What factors in host memory count against, on a GPU. It must outlive the system. Null: no limit.
+  Budget* host_budget = nullptr;
 };
 
 }  // namespace warmsolve::solvers

@@ -10,6 +10,10 @@ namespace warmsolve::solvers {
 
 inline constexpr int kLongestRestart = 1000;
 
+constexpr double default_rtol(bool single) {
+  return single ? 1e-5 : 1e-8;
+}
+
 enum class RelativeTo { rhs, initial };
 
 /// What the tolerances apply to: ‖b - Ax‖, or ‖M⁻¹(b - Ax)‖ as in PETSc.
@@ -61,6 +65,8 @@ struct SolveOptions {
   AmgOptions amg;
   bool keep_history = false;
   Monitor monitor;
+  /// Called when a set-up lacks memory. It frees some that is not this system's, or returns false.
+  std::function<bool()> make_room;
 };
 
 }  // namespace warmsolve::solvers

@@ -18,6 +18,7 @@ enum class StopReason {
   indefinite,    ///< The matrix or the preconditioner is not definite.
   breakdown,     ///< The recurrence divided by zero or overflowed.
   inconsistent,  ///< b has a part in the null space; x is the least-squares solution.
+  singular,      ///< No x gives b, to working precision.
   cancelled,
 };
 
@@ -57,6 +58,8 @@ struct SolveReport {
   std::string ordering;            ///< Of sor, icc and ilu: natural or multicolor.
   double shift = 0;                ///< As in PreconditionerInfo.
   std::vector<std::string> notes;  ///< For users: what was done that they did not ask for, and why.
+  std::string factors;             ///< Of the direct method: cudss or mumps.
+  std::string choice;              ///< For users: why `auto` took this solver. Empty if it had no say.
 };
 
 /// The signs of the diagonal's real parts, rows that hold nothing else aside.
@@ -83,6 +86,7 @@ struct LevelInfo {
   std::string precision;  ///< Of the stored values: half, single or double.
 };
 
+/// Factors are listed as one, under their library's name.
 struct PreconditionerInfo {
   std::string name;
   std::int64_t bytes = 0;
@@ -92,6 +96,7 @@ struct PreconditionerInfo {
   std::string ordering;  ///< Of sor, icc and ilu: natural or multicolor.
   double shift = 0;      ///< The share by which icc or ilu enlarged the diagonal, after a pivot failed.
   std::vector<std::string> notes;  ///< Each solve with it repeats them.
+  std::int64_t factor_entries = 0;
 };
 
 struct SystemInfo {

@@ -2,14 +2,31 @@
 #include <vector>
 
 #include "solvers/backends.hpp"
+#include "solvers/device/kernels.hpp"
 #include "solvers/resident_system.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
 namespace {
 
+/// A library loads its kernels when it first needs them, and has others for small and for large arrays.
+template <class Key>
+void load_library_kernels(Queue& queue) {
+  for (const Count size : {2, 1 << 15}) {
+    auto keys = filled<Key>(queue, size, 0);
+    auto values = filled<Index>(queue, size, 0);
+    sort_pairs(queue, keys, values, 16);
+    exclusive_scan(queue, values.data(), size);
+  }
+}
+
 class ResidentDevice final : public Device {
  public:
-  ResidentDevice(int ordinal, const DeviceOptions& options) : hardware_(ordinal, options) {}
+  ResidentDevice(int ordinal, const DeviceOptions& options) : hardware_(ordinal, options) {
+    if (!kOnGpu || hardware_.budget().limit() < 8 << 20) return;
+    Queue queue(hardware_);
+    load_library_kernels<std::uint32_t>(queue);
+    load_library_kernels<std::uint64_t>(queue);
+  }
 
   [[nodiscard]] DeviceInfo info() const override { return hardware_.info(); }
   std::unique_ptr<System> create_system(const SystemInput& input) override {
@@ -38,8 +55,8 @@ void solve_a_small_system(Device& device) {
                                             std::as_bytes(std::span(rows)),
                                             std::as_bytes(std::span(columns)),
                                             std::as_bytes(std::span(values))});
-  const SolveReport report =
-      system->solve({1, std::as_bytes(std::span(b)), {}, std::as_writable_bytes(std::span(b))}, {}, {});
+  const SolveReport report = system->solve(
+      {1, std::as_bytes(std::span(b)), {}, std::as_writable_bytes(std::span(b))}, {"cg", "jacobi"}, {});
   if (!converged(report.columns.front().reason))
     throw Error(Fault::device_failed, "the device fails to solve a 2 x 2 system");
 }

@@ -1,12 +1,12 @@
 #include "solvers/resident_system.hpp"
 
-#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
+
 #include <utility>
 
 #include "solvers/krylov/column_solver.hpp"
+#include "solvers/krylov/plan_store.hpp"
 #include "solvers/matrix/assembly.hpp"
 #include "solvers/stopwatch.hpp"
 #include "solvers/text.hpp"
@@ -26,6 +26,22 @@ void add_time(std::optional<double>& total, std::optional<double> part) {
   if (part) total = total.value_or(0) + *part;
 }
 
+void add_notes(SolveReport& report, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) {
+    if (std::count(report.notes.begin(), report.notes.end(), note) == 0) report.notes.push_back(note);
+  }
+}
+
+void describe(SolveReport& report, const Plan& plan, const Chooser& search) {
+  report.method = plan.route.method;
+  report.preconditioner = plan.route.preconditioner;
+  report.factors = plan.route.library();
+  report.choice = search.reason(plan.route);
+  report.ordering = plan.ready->info.ordering;
+  report.shift = plan.ready->info.shift;
+  add_notes(report, plan.ready->info.notes);
+}
+
 class ResidentSystem final : public System {
  public:
   ResidentSystem(Hardware& hardware, const SystemInput& input) : queue_(hardware) {
@@ -37,6 +53,7 @@ class ResidentSystem final : public System {
 
     const Stopwatch setup;
     matrix_ = std::make_unique<Operator>(queue_, assemble(queue_, std::move(raw)), input.shape.scalar_type);
+    plans_ = std::make_unique<PlanStore>(queue_, *matrix_, *hints_, input.host_budget);
     finish_setup(setup);
   }
 
@@ -49,36 +66,22 @@ class ResidentSystem final : public System {
 
   void prepare(const SolveOptions& options) override {
     queue_.enter();
-    ready_plan(choose_plan(*matrix_, options), options);
+    first_plan(options);
   }
 
   SolveReport solve(const Block& block, const SolveOptions& options, std::stop_token stop) override {
     queue_.enter();
-    const PlanNames names = choose_plan(*matrix_, options);
+    check_names(*matrix_, options);
     check_length(block.b.size(), block.columns, "the right-hand side");
     check_length(block.x.size(), block.columns, "the solution");
     if (!block.guess.empty()) check_length(block.guess.size(), block.columns, "the guess");
-    Plan& plan = ready_plan(names, options);
 
-    SolveReport report{names.method, names.preconditioner};
-    report.ordering = plan.ready->info.ordering;
-    report.shift = plan.ready->info.shift;
-    report.notes = plan.ready->info.notes;
+    SolveReport report;
     for (Count column = 0; column < block.columns; ++column) {
-      const std::size_t start = column * column_bytes();
-      copy_column(report.to_device, vectors_->b.data(), &block.b[start]);
-      if (!block.guess.empty()) copy_column(report.to_device, vectors_->x.data(), &block.guess[start]);
-
-      const Stopwatch solving;
-      queue_.start_clock();
-      report.columns.push_back(
-          solve_column({queue_, *matrix_, nullspace_.get(), plan, options, stop, *vectors_,
-                        !block.guess.empty(), block.first_column + column, report.from_device}));
-      report.solve_ms += solving.ms();
-      add_time(report.solve_device_ms, queue_.stop_clock());
-
-      if (report.columns.back().reason == StopReason::cancelled) return report;
-      copy_column(report.from_device, &block.x[start], vectors_->x.data());
+      const ColumnReport& result =
+          report.columns.emplace_back(search_column({block, column, options, stop, report}));
+      if (result.reason == StopReason::cancelled) return report;
+      copy_column(report.from_device, &block.x[column * column_bytes()], vectors_->x.data());
     }
     report.upload_ms = std::exchange(unreported_upload_ms_, 0);
     report.setup_ms = std::exchange(unreported_setup_ms_, 0);
@@ -94,6 +97,14 @@ class ResidentSystem final : public System {
   }
 
  private:
+  struct ColumnRequest {
+    const Block& block;
+    Count column;
+    const SolveOptions& options;
+    const std::stop_token& stop;
+    SolveReport& report;
+  };
+
   [[nodiscard]] std::size_t column_bytes() const { return matrix_->rows() * sizeof(Work); }
 
   void check_length(std::size_t bytes, Count columns, const char* name) const {
@@ -114,59 +125,90 @@ class ResidentSystem final : public System {
     copies.bytes += static_cast<Count>(column_bytes());
   }
 
-  std::unique_ptr<Nullspace> find_nullspace(NullspaceChoice choice) {
-    if (choice == NullspaceChoice::none) return nullptr;
-    if (choice == NullspaceChoice::automatic) {
-      if (!hints_->nullspace.empty()) return span_nullspace(queue_, matrix_->csr, hints_->nullspace);
-      return find_constant_nullspace(queue_, matrix_->csr, matrix_->analysis, (kSingle ? 4 : 16) * kEpsilon);
-    }
-    auto constants = find_constant_nullspace(queue_, matrix_->csr, matrix_->analysis, kClaimedZero);
-    if (constants) return constants;
-    throw Error(Fault::unsuitable,
-                "nullspace is 'constant', but no connected part of the matrix has rows that sum to zero");
-  }
-
-  /// Plans are bound to the null space, so another one ends them.
-  void ready_nullspace(NullspaceChoice choice) {
-    if (nullspace_choice_ == choice) return;
+  /// Charges the time of `work` to the set-up, if it changed the plans.
+  template <class SetUp>
+  Plan* timed_setup(SetUp work) {
     const Stopwatch setup;
-    auto nullspace = find_nullspace(choice);
-    if (nullspace || nullspace_) plans_.clear();
-    nullspace_ = std::move(nullspace);
-    nullspace_choice_ = choice;
-    finish_setup(setup);
-  }
-
-  /// A set-up that throws leaves the plan that was there before.
-  Plan& ready_plan(const PlanNames& names, const SolveOptions& options) {
-    ready_nullspace(options.nullspace);
-    if (const auto found = plans_.find(names);
-        found != plans_.end() && found->second->serves(*matrix_, options))
-      return *found->second;
-    const Stopwatch setup;
-    const std::string settings = preconditioner_settings(names, *matrix_, options);
-    std::shared_ptr<ReadyPreconditioner> shared;
-    for (const auto& [other_names, other] : plans_) {
-      if (other->ready->settings == settings) shared = other->ready;
-    }
-    auto plan = std::make_unique<Plan>(
-        names, SetupRequest{queue_, *matrix_, *hints_, options, nullspace_.get()}, shared);
-    if (!vectors_) vectors_ = std::make_unique<ColumnVectors>(queue_, matrix_->rows());
-    if (plan->judges_preconditioned && vectors_->spare.empty())
+    const Count before = plans_->changes();
+    Plan* plan = work();
+    if (plan != nullptr && !vectors_) vectors_ = std::make_unique<ColumnVectors>(queue_, matrix_->rows());
+    if (plan != nullptr && plan->judges_preconditioned && vectors_->spare.empty())
       vectors_->spare = Buffer<Work>(queue_, matrix_->rows());
-    Plan& ready = *(plans_[names] = std::move(plan));
-    finish_setup(setup);
-    return ready;
+    if (plans_->changes() != before) finish_setup(setup);
+    return plan;
+  }
+
+  std::pair<Chooser*, Plan*> first_plan(const SolveOptions& options) {
+    Chooser* search = nullptr;
+    Plan* plan = timed_setup([&] {
+      search = &plans_->begin_search(options);
+      return plans_->next_plan(*search, options);
+    });
+    if (plan != nullptr) return {search, plan};
+    search->take_notes();
+    throw search->refusal();
+  }
+
+  Attempt attempt(const ColumnRequest& request, Plan& plan, Trial* trial) {
+    const auto& [block, column, options, stop, report] = request;
+    if (!block.guess.empty())
+      copy_column(report.to_device, vectors_->x.data(), &block.guess[column * column_bytes()]);
+    const Stopwatch solving;
+    queue_.start_clock();
+    Attempt result =
+        solve_column({queue_, *matrix_, plans_->nullspace(), plan, options, stop, *vectors_,
+                      !block.guess.empty(), block.first_column + column, report.from_device, trial});
+    report.solve_ms += solving.ms();
+    add_time(report.solve_device_ms, queue_.stop_clock());
+    return result;
+  }
+
+  /// Tries routes, each from the guess, until one gives a final result. Leaves the best x in the vectors.
+  ColumnReport search_column(const ColumnRequest& request) {
+    SolveReport& report = request.report;
+    auto [search, plan] = first_plan(request.options);
+    copy_column(report.to_device, vectors_->b.data(), &request.block.b[request.column * column_bytes()]);
+    std::optional<ColumnReport> best;
+    std::vector<Work> best_x;  // On the host, since the next route may need all of the device's memory.
+    while (true) {
+      std::optional<Trial> trial = search->trial();
+      Attempt result = attempt(request, *plan, trial ? &*trial : nullptr);
+      const bool too_slow = trial && trial->gave_up() && result.reason == StopReason::max_iterations;
+
+      const bool is_best = converged(result.reason) || result.reason == StopReason::cancelled || !best ||
+                           result.residual_norm <= best->residual_norm;
+      if (too_slow) {
+        search->was_too_slow(*trial, result.iterations);
+      } else if (result.is_final) {
+        search->ended(converged(result.reason) ? result.iterations : 0, result.digits);
+      } else {
+        search->failed(result.message);
+      }
+      const bool is_final = !too_slow && (result.is_final || !search->has_another_route());
+      if (!too_slow && is_best) {
+        describe(report, *plan, *search);
+        best = result;
+        best_x = is_final ? std::vector<Work>() : to_host(queue_, vectors_->x.data(), matrix_->rows());
+      } else if (result.reason == StopReason::singular) {
+        best->reason = result.reason;
+        best->message = result.message;
+      }
+      if (is_final) break;
+      if (request.stop.stop_requested()) return {};
+      plans_->discard(*plan);
+      plan = timed_setup([&, search = search] { return plans_->next_plan(*search, request.options); });
+      if (plan == nullptr) break;
+    }
+    if (!best) throw search->refusal();
+    if (!best_x.empty()) copy_column(report.to_device, vectors_->x.data(), best_x.data());
+    add_notes(report, search->take_notes());
+    return *best;
   }
 
   void finish_setup(const Stopwatch& setup) {
     queue_.wait();
     unreported_setup_ms_ += setup.ms();
-    SystemInfo info{matrix_->analysis.info, {}, queue_.bytes(), queue_.peak_bytes()};
-    std::set<const ReadyPreconditioner*> listed;
-    for (const auto& [names, plan] : plans_) {
-      if (listed.insert(plan->ready.get()).second) info.preconditioners.push_back(plan->ready->info);
-    }
+    SystemInfo info{matrix_->analysis.info, plans_->resident(), queue_.bytes(), queue_.peak_bytes()};
     const std::lock_guard lock(info_mutex_);
     info_ = std::move(info);
   }
@@ -174,10 +216,8 @@ class ResidentSystem final : public System {
   Queue queue_;
   std::unique_ptr<Hints> hints_;
   std::unique_ptr<Operator> matrix_;
-  std::optional<NullspaceChoice> nullspace_choice_;
-  std::unique_ptr<Nullspace> nullspace_;
   std::unique_ptr<ColumnVectors> vectors_;
-  std::map<PlanNames, std::unique_ptr<Plan>> plans_;
+  std::unique_ptr<PlanStore> plans_;
   double unreported_upload_ms_ = 0;
   double unreported_setup_ms_ = 0;
 

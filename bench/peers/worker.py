@@ -17,7 +17,7 @@ TIMEOUT_S = 45
 
 class Driver(Protocol):
     def measure(self, problem: Problem, preconditioner: str) -> list[Result]:
-        """A result for each of the settings tried: of CG with `none` or `jacobi`, or of `amg`."""
+        """A result for each of the settings tried: of CG with `none` or `jacobi`, or of `amg` or `direct`."""
 
 
 def _serve(load: Callable[[Path], Driver], library: Path, log: Path, connection: Connection) -> None:

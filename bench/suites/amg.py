@@ -10,7 +10,7 @@ from bench.replies import Solve
 from bench.report import Column, Row
 from bench.service import Service
 
-# A row gives `--pc amg` and nothing else; one that ends in /auto gives no option at all.
+# A row gives `--pc amg` and nothing else; one that ends in /auto says only how many solves follow.
 REFERENCE_ROWS = (
     "laplace2d-100",
     "laplace2d-800",
@@ -98,7 +98,7 @@ def _measure(context: Context, name: str) -> Row:
     row: Row = {}
     automatic = name.endswith("/auto")
     with context.report.attempt(name):
-        options = () if automatic else ("--pc", "amg")
+        options = ("--expected-solves", str(REPEAT)) if automatic else ("--pc", "amg")
         own, row = _measure_own(context.service, context.problem(problem_of(name)), *options)
     if automatic:
         return row

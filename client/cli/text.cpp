@@ -117,10 +117,13 @@ std::string describe(const Solved& solved) {
   Table facts("<<");
   facts.add({"system", fmt::format("{}, {}, {}", solved.system, counted(solved.rows, "row", "rows"),
                                    choice_name(solved.scalar_type))});
-  facts.add(
-      {"solver", fmt::format("{}, preconditioner {}, on {}, {}", report.method(),
-                             preconditioner_name(report.preconditioner(), report.ordering(), report.shift()),
-                             report.device(), report.warm() ? "warm" : "cold")});
+  const std::string means = report.factors().empty()
+                                ? "preconditioner " + preconditioner_name(report.preconditioner(),
+                                                                          report.ordering(), report.shift())
+                                : "factors by " + report.factors();
+  facts.add({"solver", fmt::format("{}, {}, on {}, {}", report.method(), means, report.device(),
+                                   report.warm() ? "warm" : "cold")});
+  if (!report.choice().empty()) facts.add({"why", report.choice()});
   for (const std::string& note : report.notes()) facts.add({"note", note});
   if (solved.error_norm)
     facts.add({"error", fmt::format("|x - 1| = {:.2e}, as b is A times ones", *solved.error_norm)});
@@ -136,6 +139,10 @@ std::string describe(const Solved& solved) {
 }
 
 std::string describe(const v1::PreconditionerInfo& preconditioner) {
+  if (preconditioner.factor_entries() > 0) {
+    return fmt::format("\nFactors by {}: {}, {} entries\n", printable(preconditioner.name()),
+                       byte_size(preconditioner.bytes()), grouped(preconditioner.factor_entries()));
+  }
   const std::string title =
       fmt::format("\nPreconditioner {}: {}",
                   printable(preconditioner_name(preconditioner.name(), preconditioner.ordering(),

@@ -12,7 +12,8 @@ namespace warmsolve::solvers::WS_DEVICE {
 /// it once, as a graph with a WHILE node, unless the device was opened to step from the host.
 class Loop {
  public:
-  Loop(Queue& queue, const int* halt, std::function<void()> body);
+  /// `usual_turns` is how often the body mostly runs before it halts, or 0 if that varies.
+  Loop(Queue& queue, const int* halt, std::function<void()> body, int usual_turns = 0);
   ~Loop();
 
   void run();

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "solvers/device/hardware.hpp"
+#include "solvers/device/speeds.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
 
@@ -69,6 +70,10 @@ class Queue {
   [[nodiscard]] Count width() const { return width_; }
   [[nodiscard]] const int* gate() const { return gate_; }
   [[nodiscard]] Native& native() const { return *native_; }
+  [[nodiscard]] Budget& budget() const { return hardware_.budget(); }
+  /// For libraries: a cudaStream_t, or null on the CPU.
+  [[nodiscard]] void* stream() const;
+  [[nodiscard]] Speeds speeds() const;
 
  private:
   friend class Gate;

@@ -20,6 +20,12 @@ namespace warmsolve::solvers::WS_DEVICE {
 using Index = std::int32_t;
 using Count = std::int64_t;
 
+#ifdef __CUDACC__
+inline constexpr bool kOnGpu = true;
+#else
+inline constexpr bool kOnGpu = false;
+#endif
+
 template <class Integer>
 WS_SHARED constexpr Integer divide_up(Integer value, Integer divisor) {
   return (value + divisor - 1) / divisor;

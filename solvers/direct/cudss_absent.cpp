@@ -7,7 +7,7 @@ std::string cudss_absence() {
   return "this build has no cuDSS";
 }
 
-std::unique_ptr<Factors> analyse_with_cudss(const Matrix&, Pivoting, void*, const Memory&) {
+std::unique_ptr<Factors> analyse_with_cudss(const Matrix&, void*, const Memory&) {
   throw Error(Fault::unsuitable, cudss_absence());
 }
 

@@ -27,12 +27,14 @@ class Allocator {
   static int take(void* context, void** data, std::size_t bytes, cudaStream_t stream) noexcept {
     auto& self = *static_cast<Allocator*>(context);
     const std::scoped_lock lock(self.mutex_);
+    *data = nullptr;
+    // cuDSS keeps no record of an empty block, and fails when it frees one that is not null.
+    if (bytes == 0) return cudaSuccess;
     try {
       auto block = allocate<std::byte>(self.memory_, static_cast<std::int64_t>(bytes));
       *data = block.get();
       self.blocks_.emplace(*data, std::move(block));
     } catch (...) {
-      *data = nullptr;
       self.refusal_ = std::current_exception();
       return cudaErrorMemoryAllocation;
     }
@@ -74,9 +76,8 @@ const char* describe(cudssStatus_t status) {
 
 class CudssFactors final : public Factors {
  public:
-  CudssFactors(const Matrix& matrix, Pivoting pivoting, cudaStream_t stream, const Memory& memory)
-      : matrix_(matrix), pivoting_(pivoting), stream_(stream), allocator_(memory, stream) {
-    if (pivoting != Pivoting::symmetric) matrix_.kind = Kind::general;
+  CudssFactors(const Matrix& matrix, cudaStream_t stream, const Memory& memory)
+      : matrix_(matrix), stream_(stream), allocator_(memory, stream) {
     handle_ = make<cudssHandle_t>(cudss_.create, cudss_.destroy);
     check(cudss_.set_stream(handle_.get(), stream));
     const cudssDeviceMemHandler_t handler = allocator_.handler();
@@ -135,9 +136,8 @@ class CudssFactors final : public Factors {
 
   void configure() {
     config_ = make<cudssConfig_t>(cudss_.config_create, cudss_.config_destroy);
-    if (pivoting_ == Pivoting::global) set(CUDSS_CONFIG_REORDERING_ALG, CUDSS_REORDERING_ALG_BTF_COLAMD);
-    if (pivoting_ == Pivoting::global || matrix_.kind == Kind::definite) {
-      // The threshold is absolute, and these get no scaling: it would replace every pivot of a matrix in
+    if (matrix_.kind == Kind::definite) {
+      // The threshold is absolute, and Cholesky gets no scaling: it would replace every pivot of a matrix in
       // small units.
       set(CUDSS_CONFIG_PIVOT_EPSILON, 0.0);
     } else {
@@ -184,7 +184,7 @@ class CudssFactors final : public Factors {
     check(cudss_.config_set(config_.get(), name, &value, sizeof value));
   }
 
-  /// Empty where cuDSS does not have the figure for this pivoting, or not yet.
+  /// Empty where cuDSS does not have the figure yet.
   template <class Value>
   std::optional<Value> get(cudssDataParam_t name) {
     Value value{};
@@ -218,7 +218,7 @@ class CudssFactors final : public Factors {
 
   const CudssLibrary& cudss_ = cudss_library();
   Matrix matrix_;  ///< Its kind is the one that it is factored as.
-  Pivoting pivoting_;
+
   cudaStream_t stream_;
   State state_ = State::analysed;
   Cost cost_;
@@ -234,9 +234,8 @@ class CudssFactors final : public Factors {
 
 }  // namespace
 
-std::unique_ptr<Factors> analyse_with_cudss(const Matrix& matrix, Pivoting pivoting, void* stream,
-                                            const Memory& memory) {
-  return std::make_unique<CudssFactors>(matrix, pivoting, static_cast<cudaStream_t>(stream), memory);
+std::unique_ptr<Factors> analyse_with_cudss(const Matrix& matrix, void* stream, const Memory& memory) {
+  return std::make_unique<CudssFactors>(matrix, static_cast<cudaStream_t>(stream), memory);
 }
 
 }  // namespace warmsolve::solvers::direct

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 /// Sparse factorisations, by MUMPS on the host and by cuDSS on a GPU. Failures are thrown as Error.
 namespace warmsolve::solvers::direct {
@@ -74,19 +73,6 @@ class Factors {
 /// Orders and analyses a matrix in host memory, which is not needed after the call.
 std::unique_ptr<Factors> analyse_on_host(const Matrix& matrix, const Memory& memory);
 
-/// How cuDSS chooses pivots. None suits every matrix, and a poor choice shows only in the residual.
-enum class Pivoting {
-  symmetric,  ///< Cholesky, or LDLᵀ with pivots from within a supernode. Else as `matched`.
-  matched,    ///< LU with large entries permuted to the diagonal, and pivots from within a supernode.
-  global,     ///< LU with partial pivoting. The most accurate, and much the slowest. No Cost is predicted.
-};
-
-/// Those worth trying, in order.
-inline std::vector<Pivoting> cudss_pivotings(Kind kind) {
-  if (kind == Kind::general) return {Pivoting::matched, Pivoting::global};
-  return {Pivoting::symmetric, Pivoting::matched, Pivoting::global};
-}
-
 /// For users: why cuDSS cannot be used. Empty if it can. The first call loads the library.
 std::string cudss_absence();
 
@@ -96,8 +82,8 @@ inline bool cudss_available() {
 
 /// Orders and analyses a matrix in the memory of the current GPU, which must be current in every later call.
 /// The offsets, the columns, the stream (a cudaStream_t) and the values last given must outlive
-/// the result. Here and in `factor`, Fault::unsuitable means that another Pivoting or the host may succeed.
-std::unique_ptr<Factors> analyse_with_cudss(const Matrix& matrix, Pivoting pivoting, void* stream,
-                                            const Memory& memory);
+/// the result. Here and in `factor`, Fault::unsuitable means that Kind::general or the host may succeed.
+/// cuDSS takes pivots only from within a supernode, and a poor one shows only in the residual.
+std::unique_ptr<Factors> analyse_with_cudss(const Matrix& matrix, void* stream, const Memory& memory);
 
 }  // namespace warmsolve::solvers::direct

@@ -131,7 +131,10 @@ class Bicgstab final : public Method {
           next.progress.count(real(dots[1]));
           if (next.renewing && next.alpha == 0 && next.omega == 0) next.progress.end(Outcome::breakdown);
           next.beta = finite_ratio(dots[0] * next.alpha, next.rho * next.omega);
-          next.renewing = next.beta == 0 || magnitude(dots[0]) <= 1e-30 * next.shadow_norm * size;
+          // A ρ that has cancelled in one step is noise, as when b is a point source.
+          next.renewing = next.beta == 0 ||
+                          magnitude(dots[0]) <=
+                              std::max(1e-30 * next.shadow_norm * size, 256 * kEpsilon * magnitude(next.rho));
           next.rho = next.renewing ? dots[1] : dots[0];
           if (next.renewing) next.shadow_norm = size;
           *s = next;

@@ -10,7 +10,6 @@
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
-constexpr double kDefaultRtol = kSingle ? 1e-5 : 1e-8;
 /// A round starts with about ε of its residual in the null space, and must stay well above that.
 constexpr double kDeepestSingularRound = kSingle ? 1e-5 : 1e-11;
 /// One run of the loop takes about this long, which bounds the wait for a cancellation.
@@ -28,7 +27,8 @@ struct ColumnSolver : ColumnTask {
   double target = 0;
   double reducible_target = 0;
   Residual best{};  ///< That of x.
-  ColumnReport report{};
+  double first_reducible = 0;
+  Attempt report{};
 
   double checked_norm(const Work* vector, const char* name) {
     const double size = norm(queue, vector, n);
@@ -91,7 +91,7 @@ struct ColumnSolver : ColumnTask {
     if (x_is_zero && nullspace != nullptr) write_zero_x();
     if (!x_is_zero) best = measure_start(vectors.x.data());
     tell(0, {&best.judged, 1});
-    const double rtol = options.rtol.value_or(kDefaultRtol);
+    const double rtol = options.rtol.value_or(default_rtol(kSingle));
     const double atol = options.atol.value_or(0);
     const double reference = options.relative_to == RelativeTo::rhs ? b_judged : best.judged;
     const std::optional<double> rest = start_from_heavy_rows();
@@ -99,6 +99,7 @@ struct ColumnSolver : ColumnTask {
     relative_target = rtol * (plan.judges_preconditioned && reference == 0 ? rest.value_or(0) : reference);
     reducible_target = target = std::max(relative_target, atol);
     if (rest && !plan.judges_preconditioned) reducible_target = std::clamp(rtol * *rest, atol, target);
+    first_reducible = best.reducible;
   }
 
   [[nodiscard]] bool is_watched() const { return options.keep_history || options.monitor; }
@@ -109,7 +110,18 @@ struct ColumnSolver : ColumnTask {
   }
 
   [[nodiscard]] int next_burst() const {
-    return static_cast<int>(std::min<Count>(plan.burst, options.max_iterations - report.iterations));
+    const Count last =
+        trial != nullptr ? std::min(trial->next_look(), options.max_iterations) : options.max_iterations;
+    return static_cast<int>(std::min<Count>(plan.burst, last - report.iterations));
+  }
+
+  /// Lets the trial look at the least residual so far, if that is due.
+  bool gives_up(double least) {
+    if (trial == nullptr) return false;
+    if (trial->gave_up() || report.iterations < trial->next_look()) return trial->gave_up();
+    const double aim = std::max(reducible_target, kEpsilon * first_reducible);
+    return trial->gives_up(report.iterations, std::log10(first_reducible / least),
+                           std::log10(first_reducible / aim));
   }
 
   /// `gain` takes the stopping rule's norms to the device's.
@@ -141,7 +153,7 @@ struct ColumnSolver : ColumnTask {
                   is_watched() ? vectors.history.data() : nullptr});
     while (true) {
       const Stopwatch burst;
-      plan.loop->run();
+      if (plan.loop) plan.loop->run();
       {
         // The check is queued behind the loop, so a solve that ends in this run waits for the device once.
         const Gate gate(queue, &progress->paused);
@@ -154,7 +166,8 @@ struct ColumnSolver : ColumnTask {
       record_burst(seen.progress.steps, burst.ms(), gain);
       if (seen.progress.paused == 0)
         return {seen.progress.outcome, meter.can_queue() ? meter.finish(seen) : meter.measure(candidate)};
-      if (next_burst() == 0 || stop.stop_requested()) {
+      const double least = std::min(best.reducible, std::sqrt(seen.progress.least_squared) / gain);
+      if (gives_up(least) || next_burst() == 0 || stop.stop_requested()) {
         method.correct(base, scale, candidate);
         return {Outcome::running, meter.measure(candidate)};
       }
@@ -191,7 +204,8 @@ struct ColumnSolver : ColumnTask {
         return b_is_inconsistent() ? StopReason::inconsistent : StopReason::stagnation;
       }
       if (stop.stop_requested()) return StopReason::cancelled;
-      if (report.iterations >= options.max_iterations) return StopReason::max_iterations;
+      if (report.iterations >= options.max_iterations || gives_up(best.reducible))
+        return StopReason::max_iterations;
 
       // ‖r‖² = reducible² + lost². After a recurrence has drifted, the next aims lower to leave room for
       // that.
@@ -201,6 +215,7 @@ struct ColumnSolver : ColumnTask {
       Residual reached;
       std::tie(outcome, reached) = run_round(std::min(room, reducible_target) / (drifted ? 4 : 1));
       if (!std::isfinite(reached.norm + reached.judged)) return StopReason::breakdown;
+      if (plan.factors) tell(++report.iterations, {&reached.judged, 1});
       stalled = has_stalled(outcome, reached);
       if (reached.reducible < best.reducible ||
           (first && outcome == Outcome::running && plan.error_only_falls)) {
@@ -211,7 +226,29 @@ struct ColumnSolver : ColumnTask {
     }
   }
 
-  ColumnReport solve() {
+  /// The first empty row in which b is not zero, if those rows alone keep the residual above the target.
+  std::optional<Count> unreachable_row() {
+    if (matrix.analysis.empty_rows == 0) return std::nullopt;
+    const auto part = [a = matrix.csr.view(), b = vectors.b.data()] WS_KERNEL(Index i) -> Scalar {
+      return a.is_empty(i) ? static_cast<Scalar>(b[i]) : 0;
+    };
+    const double size = root(total<Squares>(queue, n, [=] WS_KERNEL(Index i) { return square(part(i)); }));
+    if (size * meter.lost_weight <= target) return std::nullopt;
+    return find_first(queue, n, [=] WS_KERNEL(Index i) { return part(i) != 0; });
+  }
+
+  Evidence gather_evidence() {
+    Evidence evidence{plan.route, options, kSingle, kEpsilon};
+    if (converged(report.reason) || report.reason == StopReason::cancelled) return evidence;
+    if (report.reason == StopReason::stagnation)
+      evidence.backward_error = meter.backward_error(vectors.x.data(), best.norm, b_norm);
+    evidence.lost_share = best.lost / b_judged;
+    evidence.empty_row = unreachable_row();
+    if (plan.factors) evidence.null_pivots = plan.factors->null_pivots();
+    return evidence;
+  }
+
+  Attempt solve() {
     b_norm = checked_norm(vectors.b.data(), "the right-hand side");
     if (has_guess) checked_norm(vectors.x.data(), "the guess");
     if (b_norm == 0) has_guess = false;
@@ -224,18 +261,16 @@ struct ColumnSolver : ColumnTask {
     }
     report.residual_norm = best.norm;
     report.relative_residual = b_norm == 0 ? 0 : best.norm / b_norm;
-    const double backward_error = report.reason == StopReason::stagnation
-                                      ? meter.backward_error(vectors.x.data(), best.norm, b_norm)
-                                      : 1;
-    give_verdict(report,
-                 {plan.names.method, options, kSingle, kEpsilon, backward_error, best.lost / b_judged});
+    if (report.iterations > 0)
+      report.digits = std::min(std::log10(first_reducible / best.reducible), -std::log10(kEpsilon));
+    report.is_final = give_verdict(report, gather_evidence());
     return std::move(report);
   }
 };
 
 }  // namespace
 
-ColumnReport solve_column(const ColumnTask& task) {
+Attempt solve_column(const ColumnTask& task) {
   return ColumnSolver{task}.solve();
 }
 

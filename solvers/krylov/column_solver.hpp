@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include "solvers/choice/trial.hpp"
 #include "solvers/krylov/plan.hpp"
 #include "solvers/matrix/nullspace.hpp"
 
@@ -38,11 +39,17 @@ struct ColumnTask {
   bool has_guess;
   Count column;         ///< For messages.
   Copies& from_device;  ///< Gains the copies that a history takes.
+  Trial* trial;         ///< May be null. If it gives up, the reason is max_iterations.
+};
+
+struct Attempt : ColumnReport {
+  double digits = 0;     ///< The powers of ten by which the residual fell.
+  bool is_final = true;  ///< No other route would do better.
 };
 
 /// Solves in rounds. Each runs the method on the true residual b - Ax, scaled to a norm near 1, and then
 /// recomputes that residual: only it decides convergence, and a recurrence that drifted gets another round.
 /// Throws Error, giving the place, if b or the guess is not finite.
-ColumnReport solve_column(const ColumnTask& task);
+Attempt solve_column(const ColumnTask& task);
 
 }  // namespace warmsolve::solvers::WS_TYPE

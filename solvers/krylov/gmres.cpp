@@ -83,7 +83,7 @@ class Gmres final : public Method {
     const Hessenberg h = hessenberg_.view();
     const bool flexible = !kept_z_.empty();
     Work* z = z_.data();
-    for_each_team(queue_, 1, {lanes_for(restart_, 256)},
+    for_each_team(queue_, 1, {lanes_for(restart_, 128)},
                   [=] WS_KERNEL(Count, const Team& team) { h.solve(team); });
     for_each_with(
         flexible ? IdentityPort{} : operation_.port(), queue_, divide_up(n_, Basis::kRows),

@@ -108,14 +108,7 @@ struct Hessenberg {
   /// Solves the least-squares problem, and sets the weights of the correction. It uses up the columns.
   WS_KERNEL void solve(const Team& team) const {
     const int order = s->count - 1;
-    for (int j = team.lane; j < order; j += team.size) {
-      Scalar carried = entry(0, j);
-      for (int k = 0; k <= j; ++k) {
-        const Scalar lower = k < j ? entry(k + 1, j) : below_diagonal(j);
-        entry(k, j) = conj(cosines[k]) * carried + sines[k] * lower;
-        carried = cosines[k] * lower - sines[k] * carried;
-      }
-    }
+    for (int j = team.lane; j < order; j += team.size) rotate_column(j);
     for (int j = order - 1; j >= 0; --j) {
       team.sync();
       const Scalar y = rotated_rhs[j] / real(entry(j, j));
@@ -125,6 +118,27 @@ struct Hessenberg {
   }
 
  private:
+  /// Loads come in batches ahead of the stores, which would otherwise make each of them wait for the last.
+  WS_KERNEL void rotate_column(int j) const {
+    constexpr int kAtOnce = kComplex ? 4 : 6;
+    Scalar carried = entry(0, j);
+    for (int first = 0; first <= j; first += kAtOnce) {
+      std::array<Scalar, kAtOnce> lower;
+      std::array<Scalar, kAtOnce> cosine;
+      std::array<double, kAtOnce> sine;
+      for (int l = 0; l < kAtOnce; ++l) {
+        const int k = std::min(first + l, j);
+        lower[l] = k < j ? entry(k + 1, j) : below_diagonal(j);
+        cosine[l] = cosines[k];
+        sine[l] = sines[k];
+      }
+      for (int l = 0; l < kAtOnce; ++l) {
+        if (first + l <= j) entry(first + l, j) = conj(cosine[l]) * carried + sine[l] * lower[l];
+        carried = cosine[l] * lower[l] - sine[l] * carried;
+      }
+    }
+  }
+
   /// Row k of (VᴴV - I) x, where `newest` is the last column, j, which is not stored yet.
   [[nodiscard]] WS_KERNEL Scalar overlap_times(int k, int j, const Scalar* newest, const Scalar* x) const {
     constexpr int kAtOnce = 16;

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "solvers/direct/factorization.hpp"
 #include "solvers/krylov/ported.hpp"
 #include "solvers/krylov/progress.hpp"
 
@@ -37,6 +38,7 @@ WS_KERNEL inline Work corrected(const Work* base, Index i, Scalar d, double fact
   return static_cast<Work>((base != nullptr ? base[i] : 0) + d * factor);
 }
 
+std::unique_ptr<Method> make_direct(const SetupRequest& request, Factorization& factors);
 std::unique_ptr<Method> make_cg(const SetupRequest& request, Preconditioner& preconditioner);
 std::unique_ptr<Method> make_minres(const SetupRequest& request, Preconditioner& preconditioner);
 std::unique_ptr<Method> make_bicgstab(const SetupRequest& request, Preconditioner& preconditioner);

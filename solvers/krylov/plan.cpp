@@ -45,8 +45,8 @@ constexpr std::array kPreconditioners{
 };
 
 template <class Table>
-const typename Table::value_type& look_up(const Table& table, const std::string& name, const char* kind) {
-  std::string known = "auto";
+const typename Table::value_type& look_up(const Table& table, const std::string& name, const char* kind,
+                                          std::string known = "") {
   for (const auto& entry : table) {
     if (entry.name == name) return entry;
     known += text(", ", entry.name);
@@ -54,50 +54,34 @@ const typename Table::value_type& look_up(const Table& table, const std::string&
   throw Error(Fault::invalid_input, text("unknown ", kind, " '", name, "': use one of ", known));
 }
 
-std::string automatic_preconditioner(const Operator& matrix, const SolveOptions& options) {
-  const Analysis& analysis = matrix.analysis;
-  if (analysis.info.zero_diagonals > analysis.empty_rows) return analysis.info.hermitian ? "none" : "ilu";
-  // This much dominance bounds Jacobi's condition number by 19, and so its iterations by about 40.
-  const bool dominant = analysis.dominance <= 0.9;
-  // CG needs about as many iterations as rows at worst, and these many cost less than a set-up.
-  const bool little_work = options.expected_solves <= 1000 / matrix.rows();
-  if (dominant || little_work || analysis.is_indefinite()) return "jacobi";
-  return "amg";
-}
-
-std::string automatic_method(const Analysis& analysis, const std::string& preconditioner,
-                             const SolveOptions& options) {
-  if (!analysis.info.hermitian || (preconditioner == "sor" && !options.sor.symmetric)) return "gmres";
-  if (!analysis.is_indefinite()) return "cg";
-  return preconditioner == "none" || preconditioner == "jacobi" ? "minres" : "gmres";
-}
-
 }  // namespace
 
-PlanNames choose_plan(const Operator& matrix, const SolveOptions& options) {
+void check_names(const Operator& matrix, const SolveOptions& options) {
   const MatrixInfo& info = matrix.analysis.info;
   if (info.rows != info.columns) {
     throw Error(Fault::unsuitable,
                 text("the matrix is ", info.rows, " x ", info.columns, ", and a solve needs a square one"));
   }
-  PlanNames names{options.method, options.preconditioner};
-  if (names.preconditioner == "auto") names.preconditioner = automatic_preconditioner(matrix, options);
-  if (names.method == "auto") names.method = automatic_method(matrix.analysis, names.preconditioner, options);
-  look_up(kPreconditioners, names.preconditioner, "preconditioner");
-  if (look_up(kMethods, names.method, "method").hermitian)
-    require_hermitian(matrix, names.method, "gmres or bicgstab");
-  return names;
+  const std::string& method = options.method;
+  const std::string& preconditioner = options.preconditioner;
+  if (preconditioner != "auto") look_up(kPreconditioners, preconditioner, "preconditioner", "auto");
+  if (method == "direct") {
+    if (preconditioner == "auto" || preconditioner == "none") return;
+    throw Error(Fault::invalid_input,
+                text("the direct method takes no preconditioner, but pc is ", preconditioner));
+  }
+  if (method != "auto" && look_up(kMethods, method, "method", "auto, direct").hermitian)
+    require_hermitian(matrix, method, "gmres or bicgstab");
 }
 
-std::string preconditioner_settings(const PlanNames& names, const Operator& matrix,
-                                    const SolveOptions& options) {
-  const unsigned reads = look_up(kPreconditioners, names.preconditioner, "preconditioner").reads;
+std::string preconditioner_settings(const Route& route, const Operator& matrix, const SolveOptions& options) {
+  const unsigned reads = look_up(kPreconditioners, route.preconditioner, "preconditioner").reads;
   const AmgOptions& amg = options.amg;
   const SorOptions& sor = options.sor;
   // Multigrid is the same under every method on a definite matrix. The others are cheap to make again.
   const bool any_method = (reads & hierarchy) != 0 && !matrix.analysis.is_indefinite();
   std::string settings =
-      text(names.preconditioner, ' ', any_method || look_up(kMethods, names.method, "method").hermitian);
+      text(route.preconditioner, ' ', any_method || look_up(kMethods, route.method, "method").hermitian);
   const auto add = [&](Reads which, const auto&... values) {
     if ((reads & which) != 0) (settings += ... += text(' ', std::setprecision(17), values));
   };
@@ -109,29 +93,43 @@ std::string preconditioner_settings(const PlanNames& names, const Operator& matr
   return settings;
 }
 
-Plan::Plan(const PlanNames& names, SetupRequest request, std::shared_ptr<ReadyPreconditioner> shared)
-    : names(names), norm(request.options.norm), restart(request.options.restart), ready(std::move(shared)) {
-  const MethodEntry& entry = look_up(kMethods, names.method, "method");
+Plan::Plan(const Route& route, SetupRequest request, std::shared_ptr<ReadyPreconditioner> shared)
+    : route(route), norm(request.options.norm), restart(request.options.restart), ready(std::move(shared)) {
+  const MethodEntry& entry = look_up(kMethods, route.method, "method");
   request.definite = entry.hermitian;
   if (!ready) {
     const Count before = request.queue.bytes();
     ready = std::make_shared<ReadyPreconditioner>();
-    ready->settings = preconditioner_settings(names, request.matrix, request.options);
-    ready->preconditioner = look_up(kPreconditioners, names.preconditioner, "preconditioner").make(request);
-    ready->info = {names.preconditioner, request.queue.bytes() - before};
+    ready->settings = preconditioner_settings(route, request.matrix, request.options);
+    ready->preconditioner = look_up(kPreconditioners, route.preconditioner, "preconditioner").make(request);
+    ready->info = {route.preconditioner, request.queue.bytes() - before};
     ready->preconditioner->describe(ready->info);
   }
   judges_preconditioned = WS_TYPE::judges_preconditioned(request, *ready->preconditioner);
-  error_only_falls = names.method == "cg";
-  skips_fixed_rows = entry.hermitian || !ready->info.levels.empty();
+  error_only_falls = route.method == "cg";
+  skips_fixed_rows =
+      entry.hermitian || !ready->info.levels.empty() || request.matrix.analysis.fixed_rows_are_faint;
   method = entry.make(request, *ready->preconditioner);
-  loop = std::make_unique<Loop>(request.queue, &method->progress()->halt, [this] { method->iterate(); });
+  loop = std::make_unique<Loop>(
+      request.queue, &method->progress()->halt, [this] { method->iterate(); },
+      entry.restarts && ready->info.levels.empty() ? restart : 0);
+}
+
+Plan::Plan(const Route& route, const SetupRequest& request, std::unique_ptr<Factorization> factored)
+    : route(route),
+      ready(std::make_shared<ReadyPreconditioner>()),
+      factors(std::move(factored)),
+      method(make_direct(request, *factors)) {
+  ready->info = {.name = route.library(),
+                 .bytes = factors->bytes(),
+                 .factor_entries = std::max<Count>(factors->cost().entries, 1)};
 }
 
 bool Plan::serves(const Operator& matrix, const SolveOptions& options) const {
-  const bool same_restart = !look_up(kMethods, names.method, "method").restarts || options.restart == restart;
+  if (factors) return true;
+  const bool same_restart = !look_up(kMethods, route.method, "method").restarts || options.restart == restart;
   return same_restart && options.norm == norm &&
-         preconditioner_settings(names, matrix, options) == ready->settings;
+         preconditioner_settings(route, matrix, options) == ready->settings;
 }
 
 }  // namespace warmsolve::solvers::WS_TYPE

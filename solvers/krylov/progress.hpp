@@ -18,6 +18,7 @@ struct Progress {
   int most_steps;  ///< It pauses after this many, so that the host can look in.
   double target_squared;
   double* history;  ///< Null, or room for most_steps squared norms.
+  double least_squared = HUGE_VAL;
 
   WS_KERNEL void end(Outcome how) {
     outcome = how;
@@ -29,6 +30,7 @@ struct Progress {
   WS_KERNEL void count(double squared_norm) {
     if (history != nullptr) history[steps] = squared_norm;
     ++steps;
+    if (squared_norm < least_squared) least_squared = squared_norm;
     if (!std::isfinite(squared_norm)) {
       end(Outcome::breakdown);
     } else if (squared_norm <= target_squared) {

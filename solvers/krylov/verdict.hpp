@@ -4,6 +4,8 @@
 
 #include <string>
 
+#include "solvers/choice/route.hpp"
+#include "solvers/direct/factors.hpp"
 #include "solvers/options.hpp"
 #include "solvers/report.hpp"
 
@@ -15,15 +17,18 @@ constexpr bool is_at_floor(double backward_error, double epsilon) {
 }
 
 struct Evidence {
-  const std::string& method;
+  const Route& route;
   const SolveOptions& options;
   bool single;
   double epsilon;
-  double backward_error;  ///< Known only after stagnation.
-  double lost_share;      ///< Of b's norm, in the null space.
+  double backward_error = 1;                ///< Known only after stagnation.
+  double lost_share = 0;                    ///< Of b's norm, in the null space.
+  std::optional<std::int64_t> empty_row{};  ///< One in which b is too large to be ignored.
+  direct::Pivots null_pivots{};
 };
 
-/// Sets the message, and turns stagnation at the floor into convergence where no tolerance was given.
-void give_verdict(ColumnReport& report, const Evidence& evidence);
+/// Sets the message, and names stagnation better where it can: as convergence at the rounding floor if no
+/// tolerance was given, or as a singular matrix. Returns false if another route might do better.
+bool give_verdict(ColumnReport& report, const Evidence& evidence);
 
 }  // namespace warmsolve::solvers

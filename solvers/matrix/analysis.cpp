@@ -28,13 +28,17 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
   analysis.heavy = Buffer<std::uint8_t>(queue, a.rows);
   std::uint8_t* heavy = analysis.heavy.data();
   Buffer<double> off_diagonal(queue, a.rows);
+  const Buffer<float> row_sums(queue, a.rows);
+  float* row_sum = row_sums.data();
   Scalar* diagonal = analysis.diagonal.data();
   std::uint8_t* fixed = analysis.fixed.data();
   double* others = off_diagonal.data();
   for_each_team(queue, a.rows, matrix.row_team(), [=] WS_KERNEL(Index i, const Team& team) {
     Scalar own = 0;
+    Scalar all = 0;
     double rest = 0;
     for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+      all += a.values[e];
       if (a.indices[e] == i) {
         own = a.values[e];
       } else {
@@ -42,22 +46,26 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
       }
     }
     own = team.combine<Add>(own);
+    all = team.combine<Add>(all);
     rest = team.combine<Add>(rest);
     if (team.lane != 0) return;
     diagonal[i] = own;
     others[i] = rest;
     fixed[i] = own != 0 && rest == 0;
     heavy[i] = own != 0 && rest <= 1e-4 * magnitude(own);
+    const double share = magnitude(all) / (magnitude(own) + rest);
+    row_sum[i] = heavy[i] || !std::isfinite(share) ? 0 : static_cast<float>(share);
   });
 
-  const auto counts = total<Sums<6>>(queue, a.rows, [=] WS_KERNEL(Index i) {
+  const auto counts = total<Sums<7>>(queue, a.rows, [=] WS_KERNEL(Index i) {
     const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
-    return Sums<6>{one_if(fixed[i]),
+    return Sums<7>{one_if(fixed[i]),
                    one_if(diagonal[i] == 0),
                    one_if(!fixed[i] && real(diagonal[i]) > 0),
                    one_if(!fixed[i] && real(diagonal[i]) < 0),
                    one_if(heavy[i]),
-                   one_if(diagonal[i] == 0 && others[i] == 0)};
+                   one_if(diagonal[i] == 0 && others[i] == 0),
+                   row_sum[i]};
   });
   const auto extremes = total<Maxima<6>>(queue, a.rows, [=] WS_KERNEL(Index i) {
     const double own = magnitude(diagonal[i]);
@@ -87,6 +95,8 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
   analysis.heavy_rows = static_cast<Count>(counts[4]);
   analysis.empty_rows = static_cast<Count>(counts[5]);
   analysis.dominance = extremes[1];
+  analysis.mean_row_sum = counts[6] / std::max(1.0, a.rows - counts[4]);
+  analysis.fixed_rows_are_faint = extremes[5] > extremes[3] + 5;
   return off_diagonal;
 }
 

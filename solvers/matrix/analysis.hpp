@@ -23,7 +23,11 @@ struct Analysis {
   Count empty_rows = 0;                         ///< They count among info.zero_diagonals.
   Precision exact_precision = Precision::full;  ///< The narrowest that holds every value exactly.
   double dominance = 0;                         ///< The largest of the rows' sum of |a_ij| / |a_ii|, j ≠ i.
-  std::string asymmetry;  ///< For users: a pair of entries that keep it from being Hermitian.
+  /// The mean of |Σ a_ij| / Σ |a_ij| over the rows that are not heavy. Near 0, it shows a smooth vector that
+  /// the matrix nearly annihilates, and so that Jacobi is slow.
+  double mean_row_sum = 0;
+  bool fixed_rows_are_faint = false;  ///< Some are much smaller than every other row.
+  std::string asymmetry;              ///< For users: a pair of entries that keep it from being Hermitian.
   /// A power of four that brings the rows' typical size near 1. Methods and preconditioners work on unit * A,
   /// so that neither squares nor single precision overflow.
   double unit = 1;

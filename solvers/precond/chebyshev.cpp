@@ -80,7 +80,8 @@ class Chebyshev final : public Preconditioner {
         out_(filled<Stored>(queue_, matrix_.rows, 0)),
         spare_(filled<Stored>(queue_, matrix_.rows, 0)) {
     const int degree = request.options.chebyshev_degree;
-    const bool hermitian = request.matrix.analysis.info.hermitian;
+    const Analysis& analysis = request.matrix.analysis;
+    const bool hermitian = analysis.info.hermitian && !analysis.is_indefinite();  // Once scaled.
     const double high =
         hermitian ? std::min(1.02 * scaled.bound, 1.15 * largest_eigenvalue<Stored>(queue_, matrix_))
                   : 1.02 * scaled.bound;

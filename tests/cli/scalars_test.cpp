@@ -87,8 +87,8 @@ TEST_P(Scalars, ComplexMatricesAreToldApartAndTakeRealVectors) {
 }
 
 TEST_P(Scalars, TheErrorCountsImaginaryParts) {
-  const std::string a = market("a.mtx", "array complex general\n1 1\n0 2\n");
-  const std::string guess = market("guess.mtx", "array complex general\n1 1\n1.3 0.4\n");
+  const std::string a = market("a.mtx", "array complex general\n2 2\n0 2\n1 0\n1 0\n0 2\n");
+  const std::string guess = market("guess.mtx", "array complex general\n2 1\n1.3 0.4\n1 0\n");
   EXPECT_NEAR(json({"solve", a, "--guess", guess, "--max-iterations", "0"}, 1).at("error_norm"), 0.5, 1e-12);
   EXPECT_LT(json({"solve", a}).at("error_norm"), 1e-12);
 }

@@ -157,25 +157,6 @@ TEST_P(Solve, ATerminalShowsProgressAndCtrlCCancels) {
   EXPECT_EQ(json({"solve", "@long", "--max-iterations", "2"}, 1)["iterations"], 2);
 }
 
-TEST_P(Solve, RealSystemsMeetTheToleranceByAnIndependentResidual) {
-  SKIP_WITHOUT_OUTSIDE_DATA("corpus");
-  for (const std::string name : {"bcsstk16", "bcsstk18", "1138_bus", "rail_79841_neg", "jpwh_991", "mhd1280b",
-                                 "young1c", "pyamg_helmholtz_2D"}) {
-    SCOPED_TRACE(name);
-    const std::string stem = outside_data() / "corpus" / name;
-    const io::SparseMatrix a = io::read_system(stem + ".mtx.xz").matrix;
-    Words command{"solve", stem + ".mtx.xz", "--rtol", "1e-8", "-o", path("x.npy")};
-    const bool has_rhs = std::filesystem::exists(stem + "_b.mtx.xz");
-    const io::DenseBlock b = has_rhs ? io::read_block(command.emplace_back(stem + "_b.mtx.xz")) : row_sums(a);
-    const Json cold = json(command);
-    const double residual = worst_relative_residual(a, b, io::read_block(path("x.npy")));
-    EXPECT_LT(residual, 1.01e-8);
-    EXPECT_NEAR(cold.at("relative_residual"), residual, 1e-10);
-    EXPECT_EQ(cold["warm"], false);
-    EXPECT_EQ(json(command)["warm"], true);
-  }
-}
-
 INSTANTIATE_TEST_SUITE_P(Devices, Solve, each_device(), device_name);
 
 }  // namespace

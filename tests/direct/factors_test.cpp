@@ -16,7 +16,7 @@ class EachLibrary : public testing::TestWithParam<Library> {
   }
 
   /// Only cuDSS perturbs the pivots of a regular matrix, and so needs refinement.
-  static int refinements() { return GetParam() ? 3 : 0; }
+  static int refinements() { return GetParam() != Library::host ? 3 : 0; }
 
   static double solved_residual(const Sample& a) {
     Solver solver(a, GetParam());
@@ -101,7 +101,6 @@ TEST_P(EachLibrary, TakesNoMemoryInAWarmSolve) {
 }
 
 TEST_P(EachLibrary, PredictsItsCostBeforeTakingTheMemory) {
-  if (GetParam() == Pivoting::global) GTEST_SKIP() << "global pivoting predicts nothing";
   Solver solver(laplacian(24, 3), GetParam());
   const Cost predicted = solver.cost();
   EXPECT_LT(solver.usage.held, predicted.bytes / 2);
@@ -140,9 +139,9 @@ TEST_P(EachLibrary, ServesSeveralThreadsAtOnce) {
   }
 }
 
-constexpr std::array kNames{"host", "cuda_symmetric", "cuda_matched", "cuda_global"};
+constexpr std::array kNames{"host", "cuda", "cuda_general"};
 INSTANTIATE_TEST_SUITE_P(, EachLibrary,
-                         testing::Values(Library{}, Pivoting::symmetric, Pivoting::matched, Pivoting::global),
+                         testing::Values(Library::host, Library::cudss, Library::cudss_general),
                          [](const auto& test) { return kNames[test.index]; });
 
 }  // namespace

@@ -126,10 +126,10 @@ double residual(const Sample& a, const Vector& b, const Vector& x) {
 
 std::string obstacle(Library library) {
 #ifdef WARMSOLVE_HAS_CUDSS
-  if (int count = 0; library && (cudaGetDeviceCount(&count) != cudaSuccess || count == 0))
+  if (int count = 0; library != Library::host && (cudaGetDeviceCount(&count) != cudaSuccess || count == 0))
     return "there is no GPU";
 #endif
-  return library ? cudss_absence() : "";
+  return library != Library::host ? cudss_absence() : "";
 }
 
 /// Host memory, or with a stream the GPU's.
@@ -168,7 +168,7 @@ class Solver::Place {
 };
 
 Solver::Solver(const Sample& a, Library library, std::int64_t byte_limit)
-    : usage{byte_limit}, a_(a), place_(std::make_unique<Place>(library.has_value())) {
+    : usage{byte_limit}, a_(a), place_(std::make_unique<Place>(library != Library::host)) {
   std::vector<std::int32_t> offsets{0};
   std::vector<std::int32_t> columns;
   for (const auto& row : a.rows) {
@@ -178,13 +178,13 @@ Solver::Solver(const Sample& a, Library library, std::int64_t byte_limit)
   offsets_ = place_->put(offsets);
   columns_ = place_->put(columns);
   values_ = place_->put(values_of(a));
-  const Matrix matrix{a.size(),
-                      offsets.back(),
-                      static_cast<const std::int32_t*>(offsets_.get()),
-                      static_cast<const std::int32_t*>(columns_.get()),
-                      values_.get(),
-                      a.complex,
-                      a.kind};
+  Matrix matrix{a.size(),
+                offsets.back(),
+                static_cast<const std::int32_t*>(offsets_.get()),
+                static_cast<const std::int32_t*>(columns_.get()),
+                values_.get(),
+                a.complex,
+                a.kind};
 
   const auto allocate = [this](std::int64_t bytes) {
     if (bytes > usage.limit - usage.held) throw Error(Fault::out_of_memory, "over the test's limit");
@@ -196,8 +196,9 @@ Solver::Solver(const Sample& a, Library library, std::int64_t byte_limit)
     usage.held -= bytes;
     place_->release(data);
   };
-  factors_ = library ? analyse_with_cudss(matrix, *library, place_->stream.get(), {allocate, release})
-                     : analyse_on_host(matrix, {allocate, release});
+  if (library == Library::cudss_general) matrix.kind = Kind::general;
+  factors_ = library != Library::host ? analyse_with_cudss(matrix, place_->stream.get(), {allocate, release})
+                                      : analyse_on_host(matrix, {allocate, release});
 }
 
 Solver::~Solver() = default;

@@ -38,8 +38,8 @@ Sample laplacian(int side, int dimensions, bool neumann = false);
 /// ‖b - Ax‖ / ‖b‖
 double residual(const Sample& a, const Vector& b, const Vector& x);
 
-/// cuDSS under a pivoting, or else the host library.
-using Library = std::optional<Pivoting>;
+/// cudss_general ignores any symmetry.
+enum class Library { host, cudss, cudss_general };
 
 /// Why the library cannot run here. Empty if it can.
 std::string obstacle(Library library);

@@ -5,7 +5,7 @@
 namespace warmsolve::solvers::direct {
 namespace {
 
-constexpr Library kHost;
+constexpr Library kHost = Library::host;
 
 Pivots expect_solves(const Sample& a) {
   Solver solver(a, kHost);

@@ -12,7 +12,7 @@ namespace {
 [[noreturn]] void exit_with_refusal(const char* setting) {
   setenv("WARMSOLVE_CUDSS", setting, 1);
   try {
-    analyse_with_cudss({}, Pivoting::matched, nullptr, {});
+    analyse_with_cudss({}, nullptr, {});
   } catch (const Error& error) {
     std::cerr << error.what();
     std::_Exit(!cudss_available() && cudss_absence() == error.what() ? 0 : 1);

@@ -29,6 +29,12 @@ class RandomSystems : public OnEachDevice {
     Values exact = random_values(n, scalars.complex, seed);
     const Values b = scalars.rounded(times(system.a, exact));
     if (n <= kLargestDense) exact = solve_dense(dense(system.a), b);
+    for (const char* method : {"direct", "auto"}) {
+      SCOPED_TRACE(::testing::Message()
+                   << method << ", " << scalars.name << ", n " << n << ", seed " << seed);
+      EXPECT_NO_THROW(system.expect_solved(
+          b, exact, {.method = method, .rtol = scalars.rtol(), .expected_solves = seed % 2 == 0 ? 1 : 1000}));
+    }
     unsigned turn = seed;
     for (const SolveOptions& solver : every_solver(scalars.rtol())) {
       if (!applies(solver, family)) continue;

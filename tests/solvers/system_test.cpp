@@ -42,13 +42,6 @@ TEST_P(Residency, VectorOfTheWrongLengthIsRefused) {
               HasSubstr("has 11 values where the matrix's 10 rows"));
 }
 
-TEST_P(Residency, AutomaticChoiceFollowsTheMatrix) {
-  Triplets a = laplacian({60, 60, 1});
-  EXPECT_EQ(solve_and_check(a, noise(a.n), {}).report.preconditioner, "amg");
-  for (int i = 0; i < a.n; ++i) a.add(i, i, 1);
-  EXPECT_EQ(solve_and_check(a, noise(a.n), {}).report.preconditioner, "jacobi");
-}
-
 TEST_P(Residency, RunningOutOfMemoryAtAnyStageLeaksNothing) {
   const Triplets a = laplacian({100, 100, 1});
   const auto unlimited = upload(a);

@@ -10,10 +10,11 @@ bool gpu_present() {
   return solvers::gpu_present();
 }
 
-Daemon::Daemon(const std::string& device, const std::vector<std::string>& flags) {
+Daemon::Daemon(const std::string& device, const std::vector<std::string>& flags,
+               const std::vector<std::string>& environment) {
   std::vector<std::string> command{program("warmsolved"), "--listen", address(), "--device", device};
   command.insert(command.end(), flags.begin(), flags.end());
-  process_ = std::make_unique<Process>(command);
+  process_ = std::make_unique<Process>(command, environment);
   const auto ready = [&] { return process_->errors().find("listening on") != std::string::npos; };
   if (!eventually([&] { return ready() || !process_->running(); }) || !ready()) {
     throw std::runtime_error("warmsolved did not start: " + process_->errors());

@@ -16,7 +16,8 @@ bool gpu_present();
 /// A real warmsolved on a socket in a directory of its own. It is ready once constructed.
 class Daemon {
  public:
-  explicit Daemon(const std::string& device, const std::vector<std::string>& flags = {});
+  explicit Daemon(const std::string& device, const std::vector<std::string>& flags = {},
+                  const std::vector<std::string>& environment = {});
 
   [[nodiscard]] std::string socket_path() const { return directory_.path() / "socket"; }
   [[nodiscard]] std::string address() const { return "unix:" + socket_path(); }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "solvers/device/kernels.hpp"
@@ -39,6 +40,14 @@ Queue::~Queue() = default;
 
 void Queue::enter() const noexcept {}
 
+void* Queue::stream() const {
+  return nullptr;
+}
+
+Speeds Queue::speeds() const {
+  return {false, 1e7 * std::pow(omp_get_max_threads(), 0.7), 0.3e-3};
+}
+
 void* Queue::try_allocate(std::size_t bytes) {
   // Huge pages spare a large array most of its page faults.
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -66,7 +75,7 @@ std::optional<double> Queue::stop_clock() {
 
 struct Loop::Recording {};
 
-Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
+Loop::Loop(Queue& queue, const int* halt, std::function<void()> body, int /*usual_turns*/)
     : queue_(queue), halt_(halt), body_(std::move(body)) {}
 
 Loop::~Loop() = default;

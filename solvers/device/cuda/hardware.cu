@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cstdlib>
+
 #include <filesystem>
 
 #include "solvers/backends.hpp"
@@ -8,12 +8,6 @@
 
 namespace warmsolve::solvers::cuda {
 namespace {
-
-cudaError_t count_gpus(int* count) {
-  // Loading a kernel at its first launch would wait for every running loop.
-  setenv("CUDA_MODULE_LOADING", "EAGER", 0);
-  return cudaGetDeviceCount(count);
-}
 
 int attribute(cudaDeviceAttr which, int ordinal) {
   int value = 0;
@@ -38,7 +32,21 @@ cudaMemPool_t make_pool(int ordinal, std::size_t reserve) {
   return pool;
 }
 
+/// Loading a kernel at its first launch would wait for every running loop. CUDA_MODULE_LOADING=EAGER is no
+/// cure: it makes the cuBLAS under cuDSS take seconds to load.
+void load_kernels() {
+  for (const void* kernel : all_kernels()) {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+  }
+}
+
 }  // namespace
+
+std::vector<const void*>& all_kernels() {
+  static std::vector<const void*> kernels;
+  return kernels;
+}
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
@@ -49,7 +57,7 @@ void check(cudaError_t status, const char* action) {
 
 bool gpu_present() {
   int count = 0;
-  const cudaError_t status = count_gpus(&count);
+  const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess) return count > 0;
   // A missing driver and one that is too old give the same error; only the second has this device file.
   return status != cudaErrorNoDevice && std::filesystem::exists("/dev/nvidiactl");
@@ -57,7 +65,7 @@ bool gpu_present() {
 
 Hardware::Hardware(int ordinal, const DeviceOptions& options) : native_(std::make_unique<Native>()) {
   int count = 0;
-  check(count_gpus(&count), "looking for a GPU");
+  check(cudaGetDeviceCount(&count), "looking for a GPU");
   if (ordinal >= count)
     throw Error(Fault::invalid_input, text("there is no cuda:", ordinal, " among ", count, " GPUs"));
   check(cudaSetDevice(ordinal), "opening the GPU");
@@ -66,6 +74,8 @@ Hardware::Hardware(int ordinal, const DeviceOptions& options) : native_(std::mak
   native_->step_from_host = options.step_from_host;
   native_->peak_bandwidth = 2e3 * attribute(cudaDevAttrMemoryClockRate, ordinal) *
                             attribute(cudaDevAttrGlobalMemoryBusWidth, ordinal) / 8;
+
+  load_kernels();
 
   std::size_t free = 0;
   std::size_t all = 0;

@@ -79,8 +79,12 @@ LaunchShape resident_grid(const Queue& queue, Count threads) {
   return {static_cast<int>(std::clamp<Count>(divide_up<Count>(threads, block), 1, most)), block};
 }
 
+template <auto kernel>
+inline const bool kListed = (all_kernels().push_back(reinterpret_cast<const void*>(kernel)), true);
+
 template <auto kernel, class... Arguments>
 void launch(Queue& queue, LaunchShape grid, Arguments... arguments) {
+  static_cast<void>(kListed<kernel>);
   static const bool can_await = [] {
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");

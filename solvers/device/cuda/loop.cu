@@ -41,7 +41,7 @@ struct Loop::Recording {
   }
 };
 
-Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
+Loop::Loop(Queue& queue, const int* halt, std::function<void()> body, int usual_turns)
     : queue_(queue), halt_(halt), body_(std::move(body)) {
   Queue::Native& native = queue.native();
   if (native.card.step_from_host) return;
@@ -68,8 +68,10 @@ Loop::Loop(Queue& queue, const int* halt, std::function<void()> body)
     body_();
     // A turn of the WHILE node costs as much as seven gated kernels, so short bodies share one. The shortest
     // are also repeated the most, which repays a longer recording.
-    const Count kernels_per_turn = native.launches - before <= 4 ? 40 : 20;
-    while (native.launches - before < kernels_per_turn) body_();
+    const Count kernels = native.launches - before;
+    Count bodies = divide_up<Count>(kernels <= 4 ? 40 : 20, kernels);
+    if (usual_turns > 0) bodies = divide_up<Count>(usual_turns, std::max<Count>(usual_turns / bodies, 1));
+    while (--bodies > 0) body_();
     launch<end_turn>(queue, {1, 1}, halt, node.conditional.handle);
   }
   check(cudaGraphInstantiate(&recording_->executable, recording_->graph), "recording a loop");

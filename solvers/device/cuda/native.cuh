@@ -15,6 +15,9 @@ namespace warmsolve::solvers::cuda {
 /// Throws Error unless the call succeeded.
 void check(cudaError_t status, const char* action);
 
+/// Every kernel that launch() is used with. Each is listed before main() starts.
+std::vector<const void*>& all_kernels();
+
 /// A reduction's blocks leave their subtotals in slots, which hold kEmptySlot between reductions.
 inline constexpr int kMostBlocks = 1024;
 inline constexpr int kMostTotals = 16;

@@ -42,6 +42,14 @@ void Queue::enter() const noexcept {
   cudaSetDevice(hardware_.native().ordinal);
 }
 
+void* Queue::stream() const {
+  return native_->stream;
+}
+
+Speeds Queue::speeds() const {
+  return {true, 0.8e-3 * native_->card.peak_bandwidth, 2.7e-3};
+}
+
 void* Queue::try_allocate(std::size_t bytes) {
   void* memory = nullptr;
   const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, native_->card.pool, native_->stream);

@@ -4,11 +4,18 @@
 // groups, so that any shape fills the card. A thread keeps its group's sums in registers to the end. The
 // last block collects the subtotals as in a reduction.
 
-#include "solvers/matrix/cuda/batch.cuh"
+#include <utility>
+
+#include "solvers/device/kernels.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 
-inline constexpr int kDotThreads = 256;
+#define WAVE (getenv("WAVE") ? atoi(getenv("WAVE")) : 32)      // TEMP
+#define SMALL (getenv("SMALL") ? atof(getenv("SMALL")) : 2.0)  // TEMP
+#define MOSTW (getenv("MOSTW") ? atoi(getenv("MOSTW")) : 4)    // TEMP
+#define KEEP (getenv("KEEP") ? atof(getenv("KEEP")) : 3.0)     // TEMP
+/// A block has this many threads, or half as many where there is too little work to fill the card.
+inline constexpr int kDotThreads = 512;
 inline constexpr int kDotGroup = 8;
 inline constexpr int kDoubles = sizeof(Scalar) / sizeof(double);
 
@@ -16,7 +23,23 @@ inline constexpr int kDoubles = sizeof(Scalar) / sizeof(double);
 template <class Value>
 struct Chunk {
   static constexpr int kSize = 16 / sizeof(Value);
-  std::uint32_t words[4] = {};
+  uint4 words{};
+
+  /// A streamed chunk is the first to be evicted. The condition is part of the instruction, so that a
+  /// thread's loads are all in flight together.
+  template <bool kStreamed>
+  __device__ void load_if(bool wanted, const Value* from) {
+#define WS_LOAD_IF(kind)                                                                            \
+  asm("{ .reg .pred p; setp.ne.u32 p, %4, 0; @p ld.global" kind ".v4.b32 {%0, %1, %2, %3}, [%5]; }" \
+      : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)                                  \
+      : "r"(static_cast<unsigned>(wanted)), "l"(from))
+    if constexpr (kStreamed) {
+      WS_LOAD_IF(".cs.nc");
+    } else {
+      WS_LOAD_IF(".nc");
+    }
+#undef WS_LOAD_IF
+  }
 
   __device__ Scalar dot(const Chunk& other) const {
     const auto a = recast<std::array<Value, kSize>>(words);
@@ -28,137 +51,168 @@ struct Chunk {
   }
 };
 
-/// Adds to sums[side][k] the products of `width` vectors, at most kWidth, over rows first, first + stride ...
-template <int kWidth, int kSides, class Value>
-__device__ void accumulate(Vectors<Value> group, int width, const Value* const (&sides)[2], bool streaming,
-                           Count first, Count stride, Scalar (&sums)[kSides][kDotGroup]) {
-  constexpr int kDepth = kDotGroup / std::max(kWidth, 2);  // Narrow groups keep as many bytes in flight.
-  const MatrixReader once(streaming);
-  const MatrixReader shared(false);
-  for (Count start = first; start < group.length; start += kDepth * stride) {
-    Chunk<Value> v[kDepth][kWidth];
-    Chunk<Value> x[kDepth][kSides];
+/// One thread's share of a group: rows row, row + stride ... of `width` vectors.
+template <int kSides, class Value>
+struct DotWalk {
+  Vectors<Value> group;
+  int width;
+  const Value* sides[2];
+  Count row;
+  Count stride;
+  Scalar sums[kSides][kDotGroup] = {};
+
+  template <bool kStreamed, int kWidth>
+  __device__ void advance(Count end) {
+    constexpr int kDepth = kDotGroup / kWidth;  // Narrow groups keep as many bytes in flight.
+    for (; row < end; row += kDepth * stride) {
+      Chunk<Value> v[kDepth][kWidth];
+      Chunk<Value> x[kDepth][kSides];
 #pragma unroll
-    for (int d = 0; d < kDepth; ++d) {
-      const Count i = start + d * stride;
+      for (int d = 0; d < kDepth; ++d) {
+        const Count i = row + d * stride;
 #pragma unroll
-      for (int side = 0; side < kSides; ++side)
-        shared.load_if<16>(i < group.length, x[d][side].words, sides[side] + i);
+        for (int side = 0; side < kSides; ++side)
+          x[d][side].template load_if<false>(i < group.length, sides[side] + i);
 #pragma unroll
-      for (int k = 0; k < kWidth; ++k)
-        once.load_if<16>(i < group.length && k < width, v[d][k].words, group[k] + i);
+        for (int k = 0; k < kWidth; ++k)
+          v[d][k].template load_if<kStreamed>(i < group.length && k < width, group[k] + i);
+      }
+#pragma unroll
+      for (int t = 0; t < kDepth * kWidth; ++t) {
+#pragma unroll
+        for (int side = 0; side < kSides; ++side)
+          sums[side][t % kWidth] += v[t / kWidth][t % kWidth].dot(x[t / kWidth][side]);
+      }
     }
-#pragma unroll
-    for (int t = 0; t < kDepth * kWidth; ++t) {
-#pragma unroll
-      for (int side = 0; side < kSides; ++side)
-        sums[side][t % kWidth] += v[t / kWidth][t % kWidth].dot(x[t / kWidth][side]);
-    }
+  }
+
+  template <bool kStreamed>
+  __device__ void advance(Count end) {
+    if (width > 4) return advance<kStreamed, 8>(end);
+    if (width > 2) return advance<kStreamed, 4>(end);
+    advance<kStreamed, 2>(end);
+  }
+};
+
+/// Sums each of N numbers over a warp, and gives the k-th to lanes k * 32 / N and up. Lanes trade halves of
+/// what they hold, so that takes about N shuffles.
+template <int kDistance = kWarp / 2, std::size_t N, std::size_t... kLow>
+__device__ double combine_each_in_warp(const std::array<double, N>& numbers, std::index_sequence<kLow...>) {
+  if constexpr (N == 1) {
+    return combine_in_warp(Sums<1>{numbers[0]}, 2 * kDistance)[0];
+  } else {
+    const bool upper = (threadIdx.x & kDistance) != 0;
+    const auto trade = [upper](double low, double high) {
+      const double given = upper ? low : high;  // A copy: a choice of two references would go through memory.
+      return (upper ? high : low) + exchange_lanes(given, kDistance);
+    };
+    return combine_each_in_warp<kDistance / 2>(std::array{trade(numbers[kLow], numbers[kLow + N / 2])...},
+                                               std::make_index_sequence<N / 4>());
   }
 }
 
-/// Sums each of N numbers over the block, and gives thread k < N the k-th. Lanes trade halves of what they
-/// hold, so a warp takes about N shuffles.
+/// Sums each of N numbers over the block, and gives thread k < N the k-th.
 template <std::size_t N>
-__device__ double combine_each_in_block(std::array<double, N> numbers) {
+__device__ double combine_each_in_block(const std::array<double, N>& numbers) {
   __shared__ double per_warp[kDotThreads / kWarp][N];
   const int lane = threadIdx.x % kWarp;
-#pragma unroll
-  for (int step = 1; step <= 5; ++step) {
-    const int distance = kWarp >> step;
-    const int half = N >> step;
-    if (half == 0) numbers[0] += exchange_lanes(numbers[0], distance);
-    const bool upper = (lane & distance) != 0;
-#pragma unroll
-    for (int k = 0; k < static_cast<int>(N) / 2; ++k) {
-      if (k >= half) continue;
-      const double low = numbers[k];
-      const double high = numbers[k + half];
-      numbers[k] = (upper ? high : low) + exchange_lanes(upper ? low : high, distance);
-    }
-  }
-  if (lane % (kWarp / N) == 0) per_warp[threadIdx.x / kWarp][lane / (kWarp / N)] = numbers[0];
+  const double own = combine_each_in_warp(numbers, std::make_index_sequence<N / 2>());
+  if (lane % (kWarp / N) == 0) per_warp[threadIdx.x / kWarp][lane / (kWarp / N)] = own;
   __syncthreads();
-  double sum = 0;
-  for (int warp = 0; warp < kDotThreads / kWarp && threadIdx.x < N; ++warp)
-    sum += per_warp[warp][threadIdx.x];
-  return sum;
+  double sums[2] = {};
+#pragma unroll
+  for (int warp = 0; warp < kDotThreads / kWarp; ++warp) {
+    if (warp * kWarp < blockDim.x) sums[warp % 2] += per_warp[warp][threadIdx.x % N];
+  }
+  return sums[0] + sums[1];
 }
 
-/// totals[k] = the sum of slots[k * parts] ... slots[k * parts + parts - 1], as they arrive.
+/// totals[k] = the sum of slots[part * results + k] over the parts, as they arrive. Neighbouring threads read
+/// neighbouring slots, and few results share the parts among several threads. Only the first warp may read
+/// the totals.
 __device__ inline void collect_parts(volatile std::uint64_t* slots, int results, int parts, double* totals) {
   constexpr int kAtOnce = 10;
-  int shift = 0;
-  while (shift < 5 && (results << (shift + 1)) <= kDotThreads) ++shift;
-  const int lane = threadIdx.x & ((1 << shift) - 1);
-  for (int first = 0; first < results; first += kDotThreads >> shift) {
-    const int result = first + (threadIdx.x >> shift);
-    double sum = 0;
-    for (int part = lane; part < parts && result < results; part += kAtOnce << shift) {
-      volatile std::uint64_t* own = slots + result * parts + part;
-      std::uint64_t bits[kAtOnce];
+  __shared__ double subtotals[kDotThreads];
+  const int threads = blockDim.x;
+  const int bits = 32 - __clz(min(results, threads) - 1);
+  const int sharers = threads >> bits;
+  const int step = sharers * results;
+  double sum = 0;
+  for (int result = threadIdx.x & ((1 << bits) - 1); result < results; result += threads) {
+    sum = 0;
+    for (int part = threadIdx.x >> bits; part < parts; part += kAtOnce * sharers) {
+      volatile std::uint64_t* own = slots + part * results + result;
+      std::uint64_t words[kAtOnce];
       for (bool arrived = false; !arrived;) {
         arrived = true;
 #pragma unroll
-        for (int k = 0; k < kAtOnce; ++k) bits[k] = part + (k << shift) < parts ? own[k << shift] : 0;
+        for (int k = 0; k < kAtOnce; ++k) words[k] = part + k * sharers < parts ? own[k * step] : 0;
 #pragma unroll
-        for (int k = 0; k < kAtOnce; ++k) arrived &= bits[k] != kEmptySlot;
+        for (int k = 0; k < kAtOnce; ++k) arrived &= words[k] != kEmptySlot;
       }
 #pragma unroll
       for (int k = 0; k < kAtOnce; ++k) {
-        if (part + (k << shift) < parts) own[k << shift] = kEmptySlot;
-        sum += recast<double>(bits[k]);
+        if (part + k * sharers < parts) own[k * step] = kEmptySlot;
+        sum += recast<double>(words[k]);
       }
     }
-    for (int distance = (1 << shift) / 2; distance > 0; distance /= 2) sum += exchange_lanes(sum, distance);
-    if (lane == 0 && result < results) totals[result] = sum;
+    if (sharers == 1) totals[result] = sum;
   }
+  for (int distance = kWarp / 2; distance >= 1 << bits; distance /= 2) sum += exchange_lanes(sum, distance);
+  subtotals[threadIdx.x] = sum;
+  __syncthreads();
+  if (sharers == 1 || threadIdx.x >= kWarp) return;
+  const int stride = std::max(1 << bits, int{kWarp});
+  for (int result = threadIdx.x; result < results; result += kWarp) {
+    double total = 0;
+#pragma unroll
+    for (int k = 0; k < kDotThreads / kWarp; ++k)
+      total += k * stride < threads ? subtotals[result + k * stride] : 0;
+    totals[result] = total;
+  }
+  __syncwarp();
 }
 
 template <int kSides, class Value, class Finish>
-__global__ void __launch_bounds__(kDotThreads, 2)
-    multi_dot_kernel(const int* gate, std::uint64_t* slots, Vectors<Value> vectors, int cached_vectors,
+__global__ void __launch_bounds__(kDotThreads)
+    multi_dot_kernel(const int* gate, std::uint64_t* slots, Vectors<Value> vectors, unsigned cached_values,
                      const int* count_on_device, const Value* x, Finish finish) {
   extern __shared__ __align__(16) double collected[];
+  const unsigned tile = blockDim.x * Chunk<Value>::kSize;
+  const unsigned tiles = divide_up(static_cast<unsigned>(vectors.length), tile);
   allow_next_kernel();
   await_previous_kernel();
-  const int count = *count_on_device;
+  const unsigned count = *count_on_device;
   if (read_gate(gate) != 0) return;
 
-  constexpr int kBlockRows = kDotThreads * Chunk<Value>::kSize;
-  const int groups = divide_up(count, kDotGroup);
-  const int parts =
-      std::min<int>(gridDim.x / groups, static_cast<int>(divide_up<Count>(vectors.length, kBlockRows)));
-  const int group = blockIdx.x % groups;
-  const int part = blockIdx.x / groups;
+  const unsigned groups = divide_up<unsigned>(count, kDotGroup);
+  const unsigned parts = std::min(gridDim.x / groups, tiles);
+  const unsigned group = blockIdx.x % groups;
+  const unsigned part = blockIdx.x / groups;
+  const int results = kSides * count * kDoubles;
   if (part < parts) {
     const int first = count * group / groups;
     const int width = count * (group + 1) / groups - first;
-    const Vectors<Value> own{vectors[first], vectors.length};
-    const Value* const sides[2]{x, vectors[count - 1]};
-    const Count row = Count{part} * kBlockRows + threadIdx.x * Chunk<Value>::kSize;
-    const Count stride = Count{parts} * kBlockRows;
-    const bool streaming = count > cached_vectors;
-    Scalar sums[kSides][kDotGroup] = {};
-    if (width > 4) {
-      accumulate<8>(own, width, sides, streaming, row, stride, sums);
-    } else if (width > 2) {
-      accumulate<4>(own, width, sides, streaming, row, stride, sums);
-    } else {
-      accumulate<2>(own, width, sides, streaming, row, stride, sums);
-    }
+    DotWalk<kSides, Value> walk{{vectors[first], vectors.length},
+                                width,
+                                {x, vectors[count - 1]},
+                                Count{part} * tile + threadIdx.x * Chunk<Value>::kSize,
+                                Count{parts} * tile};
+    // The next call reads the same vectors, so their first rows are left in L2 for it.
+    const bool fits = count * vectors.length <= cached_values;
+    walk.template advance<false>(fits ? vectors.length : cached_values / count);
+    if (!fits) walk.template advance<true>(vectors.length);
     const double subtotal =
-        combine_each_in_block(recast<std::array<double, kSides * kDotGroup * kDoubles>>(sums));
+        combine_each_in_block(recast<std::array<double, kSides * kDotGroup * kDoubles>>(walk.sums));
     const int side = threadIdx.x / (kDotGroup * kDoubles);
     const int within = threadIdx.x % (kDotGroup * kDoubles);
     if (side < kSides && within < width * kDoubles) {
-      volatile std::uint64_t* slot = slots + ((side * count + first) * kDoubles + within) * parts + part;
+      volatile std::uint64_t* slot = slots + part * results + (side * count + first) * kDoubles + within;
       *slot = unlike_empty(recast<std::uint64_t>(subtotal));
     }
   }
   if (blockIdx.x + 1 < gridDim.x) return;
-  collect_parts(slots, kSides * count * kDoubles, parts, collected);
-  __syncthreads();
+  collect_parts(slots, results, parts, collected);
   if (threadIdx.x < kWarp) finish(reinterpret_cast<Scalar*>(collected), Team::of(kWarp));
 }
 
@@ -168,16 +222,24 @@ class MultiDot {
 
   template <int kSides, class Value, class Finish>
   void run(Vectors<Value> vectors, const int* count, const Value* x, Finish finish) {
-    constexpr Count kMostGrid = kMostBlocks * kMostTotals / (2 * kDotGroup * kDoubles);
+    constexpr Count kMostGrid = kMostBlocks * kMostTotals / (kSides * kDotGroup * kDoubles);
     const cudaDeviceProp& card = queue_.native().card.properties;
     const Count groups = divide_up(most_vectors_, kDotGroup);
-    const Count useful = groups * divide_up<Count>(vectors.length, kDotThreads * Chunk<Value>::kSize);
-    const Count blocks = std::max(groups, std::min({useful, Count{2} * card.multiProcessorCount, kMostGrid}));
-    const auto cached_vectors = static_cast<int>(card.l2CacheSize / 2 / (vectors.length * sizeof(Value)));
+    const auto shares = [&](int threads) {
+      return groups * divide_up<Count>(vectors.length, threads * Chunk<Value>::kSize);
+    };
+    const int threads =
+        shares(kDotThreads / 2) > SMALL * card.multiProcessorCount ? kDotThreads : kDotThreads / 2;
+    const Count resident = card.multiProcessorCount * (kDotThreads / threads);
+    // Several waves even out groups of different widths, where each block still has enough to do.
+    const Count waves = std::clamp<Count>(
+        std::min<Count>(shares(threads) / (WAVE * resident), kMostGrid / resident), 1, MOSTW);
+    const Count blocks = std::max(groups, std::min({shares(threads), waves * resident, kMostGrid}));
+    const auto cached_values = static_cast<unsigned>(card.l2CacheSize / KEEP / sizeof(Value));
     launch<multi_dot_kernel<kSides, Value, Finish>>(
         queue_,
-        {static_cast<int>(blocks), kDotThreads, static_cast<int>(kSides * most_vectors_ * sizeof(Scalar))},
-        queue_.gate(), queue_.native().slots, vectors, cached_vectors, count, x, finish);
+        {static_cast<int>(blocks), threads, static_cast<int>(kSides * most_vectors_ * sizeof(Scalar))},
+        queue_.gate(), queue_.native().slots, vectors, cached_values, count, x, finish);
   }
 
  private:

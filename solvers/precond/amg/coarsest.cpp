@@ -12,6 +12,8 @@ namespace {
 
 constexpr int kPanel = 32;
 constexpr int kPanelArea = kPanel * kPanel;
+/// A pivot below minus this is no rounded zero.
+constexpr double kClearlyNegative = 1e-4;
 
 /// Row-major, of an order that is a multiple of kPanel.
 struct Square {
@@ -149,10 +151,20 @@ Packed invert_grid(Queue& queue, const Grid& grid, double zero, Precision precis
   if (zero > 0) invert(zero);
   invert(0);
 
+  const auto extremes = [=, pivots = pivots.data()] WS_KERNEL(Index i) {
+    return Maxima<2>{magnitude(a(i, i)), -pivots[i]};
+  };
+  auto seen = total<Maxima<2>>(queue, n, extremes);
+  // The cycle must be definite even where the matrix is not.
+  for (int power = -10; power <= 10 && zero == 0 && seen[1] > kClearlyNegative; power += 2) {
+    for_each(queue, order, [pivots = pivots.data()] WS_KERNEL(Index i) { pivots[i] = 0; });
+    invert(std::ldexp(1.0, power));
+    seen = total<Maxima<2>>(queue, n, extremes);
+  }
+
   // Rounding errors are relative to the largest entries, and must stay small beside the least eigenvalue,
   // near 1/2.
-  const double largest =
-      total<Maxima<1>>(queue, n, [=] WS_KERNEL(Index i) { return Maxima<1>{magnitude(a(i, i))}; })[0];
+  const double largest = seen[0];
   const Csr inverse{n,
                     n,
                     1,

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "solvers/choice/estimates.hpp"
+#include "solvers/options.hpp"
+
+namespace warmsolve::solvers {
+
+/// Factors take more memory, and their set-up cannot be cancelled.
+inline constexpr double kFactorsMustWinBy = 1.15;
+
+struct Candidate {
+  Route route;
+  std::string why;  ///< For users.
+  Estimate estimate;
+  double handicap = 1;  ///< Multiplies its cost, to keep it in reserve.
+
+  // What a session has learnt.
+  double most_steps = 0;  ///< Of an attempt.
+  bool analysed = false;
+  bool demoted = false;  ///< It failed, and has not worked since.
+
+  // What holds for one search.
+  bool ready = false;
+  bool excluded = false;
+};
+
+/// The routes that keep the method and the preconditioner that the options name. There is at least one.
+std::vector<Candidate> list_candidates(const Traits& traits, const SolveOptions& options);
+
+}  // namespace warmsolve::solvers

@@ -1,0 +1,142 @@
+#include "solvers/choice/chooser.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "solvers/text.hpp"
+
+namespace warmsolve::solvers {
+namespace {
+
+/// A route that has failed comes after all that have not.
+constexpr double kDemotion = 1e9;
+/// Factors leave a smaller error than an iteration that stops at the tolerance, so small systems get them.
+constexpr double kWorthOfExactnessMs = 0.5;
+constexpr double kLeastTrialSteps = 4;
+/// A session that has solved no more often than this stays warm, unless its route fails.
+constexpr std::int64_t kSolvesOfGrace = 3;
+
+std::string describe(const Route& route) {
+  if (!route.is_direct()) return text(route.method, " with pc ", route.preconditioner);
+  const bool general =
+      route.factoring == Factoring::cudss_general || route.factoring == Factoring::mumps_general;
+  return text(general ? "the general" : "the", " factorisation by ", route.library());
+}
+
+}  // namespace
+
+Chooser::Chooser(const Traits& traits, const SolveOptions& options)
+    : traits_(traits),
+      named_(options.method == "direct" || (options.method != "auto" && options.preconditioner != "auto")),
+      candidates_(list_candidates(traits, options)) {}
+
+void Chooser::plan_for(const SolveOptions& options) {
+  const bool single = is_single(traits_.info.scalar_type);
+  digits_ = std::clamp(-std::log10(options.rtol.value_or(default_rtol(single))), 1.0, single ? 7.0 : 15.0);
+  expected_ = options.expected_solves;
+  // The expectation is acted on once. After that, a dearer set-up has to be earned by use.
+  const double earned = std::max(1e-3, static_cast<double>(ended_ - kSolvesOfGrace) / 2);
+  solves_ = expected_ > settled_for_ ? static_cast<double>(expected_) : earned;
+  just_left_ = nullptr;
+  refusal_.reset();
+}
+
+double Chooser::cost(const Candidate& candidate, double solves) const {
+  const Estimate& estimate = candidate.estimate;
+  const double steps = candidate.route.is_direct()
+                           ? estimate.steps
+                           : std::max(1.0, estimate.steps * digits_ / kEstimatedDigits);
+  const double setup_ms = estimate.setup_ms + (candidate.route.is_direct() ? 0 : kWorthOfExactnessMs);
+  const double ms = (candidate.ready ? 0 : setup_ms) + solves * steps * estimate.step_ms;
+  return ms * candidate.handicap * (candidate.demoted ? kDemotion : 1);
+}
+
+const Candidate* Chooser::cheapest_but(const Candidate* other) const {
+  const Candidate* cheapest = nullptr;
+  for (const Candidate& candidate : candidates_) {
+    if (&candidate == other || candidate.excluded) continue;
+    if (cheapest == nullptr || cost(candidate, solves_) < cost(*cheapest, solves_)) cheapest = &candidate;
+  }
+  return cheapest;
+}
+
+const Route* Chooser::next() {
+  const Candidate* cheapest = cheapest_but(std::exchange(just_left_, nullptr));
+  if (cheapest == nullptr) return nullptr;
+  current_ = &candidates_[cheapest - candidates_.data()];
+  return &current_->route;
+}
+
+bool Chooser::still_pays(const direct::Cost& cost) {
+  if (std::exchange(current_->analysed, true)) return true;
+  for (Candidate& candidate : candidates_) {
+    if (candidate.route.is_direct() && (&candidate == current_ || !candidate.analysed))
+      candidate.estimate = estimate_direct(traits_, candidate.route.factoring, cost);
+  }
+  const Candidate* rival = cheapest_but(current_);
+  Candidate sunk = *current_;
+  sunk.estimate.setup_ms -= sunk.estimate.analysis_ms;
+  sunk.handicap /= kFactorsMustWinBy;
+  return named_ || rival == nullptr || this->cost(sunk, solves_) <= this->cost(*rival, solves_);
+}
+
+std::optional<Trial> Chooser::trial() const {
+  const Candidate* rival = cheapest_but(current_);
+  if (rival == nullptr || current_->route.is_direct()) return std::nullopt;
+  const double solves = std::max(solves_, 1.0);
+  return Trial(current_->estimate.step_ms, solves, cost(*rival, solves),
+               std::max(kLeastTrialSteps, 2 * current_->most_steps));
+}
+
+void Chooser::rule_out(const std::string& why) {
+  current_->excluded = current_->demoted = true;
+  if (candidates_.size() > 1) notes_.push_back(describe(current_->route) + why);
+  if (has_another_route()) return;
+  // What defeats every route, such as one right-hand side, says nothing about any of them.
+  for (Candidate& candidate : candidates_) candidate.demoted = false;
+}
+
+void Chooser::could_not_set_up(const Error& error) {
+  if (!refusal_ || error.fault() != Fault::unsuitable) refusal_ = error;
+  rule_out(text(" could not be set up: ", error.what()));
+}
+
+void Chooser::was_too_slow(const Trial& trial, std::int64_t steps) {
+  // A return to it is charged one solve more, so that two routes do not take turns.
+  current_->estimate.steps = (1 + 1 / std::max(solves_, 1.0)) * trial.steps_per_digit() * kEstimatedDigits;
+  current_->most_steps = static_cast<double>(steps);
+  current_->ready = false;
+  just_left_ = current_;
+  notes_.push_back(text(describe(current_->route), " was left after ", steps, " iterations, as too slow"));
+}
+
+void Chooser::failed(const std::string& why) {
+  rule_out(" failed: " + why);
+}
+
+void Chooser::ended(std::int64_t steps, double digits) {
+  ++ended_;
+  if (steps == 0) return;
+  const auto taken = static_cast<double>(steps);
+  settled_for_ = std::max(settled_for_, expected_);
+  current_->demoted = false;
+  current_->most_steps = std::max(current_->most_steps, taken);
+  current_->estimate.steps =
+      current_->route.is_direct() ? taken : taken * kEstimatedDigits / std::max(digits, 1.0);
+}
+
+std::string Chooser::reason(const Route& route) const {
+  if (named_) return {};
+  const auto taken = std::ranges::find(candidates_, route, &Candidate::route);
+  const bool others_lost = std::ranges::any_of(candidates_, [&](const Candidate& other) {
+    return &other != &*taken && !other.route.is_direct() && (other.demoted || other.most_steps > 0);
+  });
+  return others_lost ? taken->why + ", and what was tried before fell short" : taken->why;
+}
+
+std::vector<std::string> Chooser::take_notes() {
+  return std::exchange(notes_, {});
+}
+
+}  // namespace warmsolve::solvers

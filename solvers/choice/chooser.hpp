@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "solvers/choice/candidates.hpp"
+#include "solvers/choice/trial.hpp"
+#include "solvers/error.hpp"
+
+namespace warmsolve::solvers {
+
+/// Finds the cheapest route for one pair of names, such as auto and auto, and remembers what it learns.
+/// It starts from estimates and corrects them with counts of iterations. It reads no clock, so the same
+/// requests lead to the same choices.
+///
+/// A search is begin(), and then for each attempt next() and one of the calls that tell how it went.
+class Chooser {
+ public:
+  Chooser(const Traits& traits, const SolveOptions& options);
+
+  /// `is_ready(route)` says whether its set-up is resident.
+  template <class IsReady>
+  void begin(const SolveOptions& options, IsReady is_ready) {
+    for (Candidate& candidate : candidates_) {
+      candidate.ready = is_ready(candidate.route);
+      candidate.excluded = false;
+    }
+    plan_for(options);
+  }
+
+  /// The cheapest route that this search has not ruled out, or null.
+  const Route* next();
+
+  [[nodiscard]] bool has_another_route() const { return cheapest_but(current_) != nullptr; }
+
+  /// Takes a factorisation's analysis. False if the route is then no longer the cheapest.
+  bool still_pays(const direct::Cost& cost);
+
+  /// Nothing if the route has no rival, or does not iterate.
+  [[nodiscard]] std::optional<Trial> trial() const;
+
+  void could_not_set_up(const Error& error);
+  void was_too_slow(const Trial& trial, std::int64_t steps);
+  void failed(const std::string& why);
+  /// `digits` is the powers of ten by which the residual fell.
+  void ended(std::int64_t steps, double digits);
+
+  /// For when no route could be set up.
+  [[nodiscard]] Error refusal() const {
+    return refusal_.value_or(Error(Fault::unsuitable, "no solver suits the matrix"));
+  }
+
+  /// For users: why the route was taken. Empty if they named it.
+  [[nodiscard]] std::string reason(const Route& route) const;
+  /// For users: what was left, since the last call, and why.
+  std::vector<std::string> take_notes();
+
+ private:
+  void plan_for(const SolveOptions& options);
+  [[nodiscard]] double cost(const Candidate& candidate, double solves) const;
+  [[nodiscard]] const Candidate* cheapest_but(const Candidate* other) const;
+  void rule_out(const std::string& why);
+
+  Traits traits_;
+  bool named_;
+  std::vector<Candidate> candidates_;
+  Candidate* current_ = nullptr;
+  const Candidate* just_left_ = nullptr;
+  std::optional<Error> refusal_;
+  std::vector<std::string> notes_;
+  double digits_ = 0;
+  double solves_ = 1;  ///< That a set-up is spread over.
+  std::int64_t expected_ = 0;
+  std::int64_t settled_for_ = 0;  ///< The most expected solves under which a solve has ended.
+  std::int64_t ended_ = 0;
+};
+
+}  // namespace warmsolve::solvers

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <compare>
+#include <string>
+
+namespace warmsolve::solvers {
+
+/// Who factors the matrix. The general forms take no advantage of its symmetry.
+enum class Factoring { none, cudss, cudss_general, mumps, mumps_general };
+
+constexpr bool by_cudss(Factoring factoring) {
+  return factoring == Factoring::cudss || factoring == Factoring::cudss_general;
+}
+
+/// One way to solve, with no `auto` left in it.
+struct Route {
+  std::string method;
+  std::string preconditioner;
+  Factoring factoring = Factoring::none;
+
+  auto operator<=>(const Route&) const = default;
+
+  [[nodiscard]] bool is_direct() const { return factoring != Factoring::none; }
+  /// Empty for an iterative method.
+  [[nodiscard]] std::string library() const {
+    if (!is_direct()) return {};
+    return by_cudss(factoring) ? "cudss" : "mumps";
+  }
+};
+
+}  // namespace warmsolve::solvers

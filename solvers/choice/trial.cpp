@@ -1,0 +1,46 @@
+#include "solvers/choice/trial.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warmsolve::solvers {
+namespace {
+
+/// The share of the rival's cost that may be spent before the first forecast: early ones are poor.
+constexpr double kPatience = 0.12;
+constexpr double kLookGrowth = 1.3;
+/// A solve that has outrun its forecasts will do so again, so each is raised by this share of the steps that
+/// were taken.
+constexpr double kOverrun = 0.25;
+
+std::int64_t rounded_up(double steps) {
+  return static_cast<std::int64_t>(std::ceil(std::min(steps, 1e18)));
+}
+
+}  // namespace
+
+Trial::Trial(double step_ms, double solves, double rival_ms, double least_steps)
+    : solves_(solves),
+      rival_steps_(rival_ms / step_ms),
+      patience_(rounded_up(std::max(least_steps, rival_steps_ * std::min(kPatience, 1 / solves)))),
+      next_look_(patience_ / 2) {}
+
+bool Trial::gives_up(std::int64_t steps, double gained, double needed) {
+  // The rate is that of the latter half of the steps, since a fast start flatters the mean.
+  const Look since =
+      *std::find_if(looks_.rbegin(), looks_.rend(), [&](Look look) { return 5 * look.steps <= 3 * steps; });
+  looks_.push_back({steps, gained});
+  const auto taken = static_cast<double>(steps);
+  next_look_ = steps < patience_ ? patience_ : rounded_up(kLookGrowth * taken);
+  if (steps < patience_) return false;
+
+  const double rate = std::max(1e-9, (gained - since.gained) / static_cast<double>(steps - since.steps));
+  // Where it has been slowing down, it is expected to go on doing so.
+  const double slowing = std::clamp(gained / taken / rate, 1.0, 16.0);
+  const double left = std::max(0.0, needed - gained) / rate * std::pow(slowing, 0.25);
+  steps_per_digit_ = (taken + left) / std::max(needed, 1.0);
+  gave_up_ = left + kOverrun * taken + (solves_ - 1) * (taken + left) > rival_steps_;
+  return gave_up_;
+}
+
+}  // namespace warmsolve::solvers

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace warmsolve::solvers {
+
+/// Watches one attempt at an iterative solve, and ends it once another route would cost less.
+class Trial {
+ public:
+  /// `solves` counts this one and those planned for after it. The rival would take `rival_ms` for them all.
+  Trial(double step_ms, double solves, double rival_ms, double least_steps);
+
+  /// The iteration after which gives_up() is next due.
+  [[nodiscard]] std::int64_t next_look() const { return next_look_; }
+
+  /// The residual has fallen by `gained` powers of ten, and must fall by `needed` in all.
+  bool gives_up(std::int64_t steps, double gained, double needed);
+
+  [[nodiscard]] bool gave_up() const { return gave_up_; }
+
+  /// The iterations that a power of ten is expected to take, over a whole solve.
+  [[nodiscard]] double steps_per_digit() const { return steps_per_digit_; }
+
+ private:
+  struct Look {
+    std::int64_t steps;
+    double gained;
+  };
+
+  double solves_;
+  double rival_steps_;
+  std::int64_t patience_;  ///< It never gives up in fewer steps.
+  std::int64_t next_look_;
+  std::vector<Look> looks_{{0, 0}};
+  double steps_per_digit_ = 0;
+  bool gave_up_ = false;
+};
+
+}  // namespace warmsolve::solvers

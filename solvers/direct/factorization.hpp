@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "solvers/choice/route.hpp"
+#include "solvers/direct/factors.hpp"
+#include "solvers/matrix/operator.hpp"
+
+namespace warmsolve::solvers::WS_FIELD {
+
+/// A system's factors, in double precision, wherever its library keeps them. They are those of sign * unit *
+/// A without the fixed rows' columns, so they solve only for vectors that are zero in those rows.
+class Factorization {
+ public:
+  /// Orders and analyses the matrix. `host_budget` may be null. Throws Error.
+  Factorization(Queue& queue, const Operator& matrix, Factoring factoring, Budget* host_budget);
+
+  [[nodiscard]] direct::Cost cost() const { return factors_->cost(); }
+
+  /// Throws Error, before it takes any memory, if the predicted peak does not fit. `make_room` may be empty.
+  void factor(const std::function<bool()>& make_room);
+
+  /// Both vectors are in device memory.
+  void solve(const Scalar* b, Scalar* x);
+
+  /// The null pivots, where the library finds them.
+  [[nodiscard]] const direct::Pivots& null_pivots() const { return null_pivots_; }
+  [[nodiscard]] Count bytes() const { return held_bytes_ + csr_.values.bytes() + csr_.indices.bytes(); }
+
+ private:
+  direct::Memory memory();
+
+  Queue& queue_;
+  bool by_cudss_;
+  bool staged_;  ///< The factors are on the host, and the vectors are not.
+  Budget* budget_;
+  Count held_bytes_ = 0;
+  Csr csr_;  ///< After factor(), kept only for cuDSS.
+  std::vector<Scalar> host_values_;
+  std::vector<Scalar> host_vectors_;
+  std::unique_ptr<direct::Factors> factors_;
+  direct::Pivots null_pivots_;
+};
+
+}  // namespace warmsolve::solvers::WS_FIELD
