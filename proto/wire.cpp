@@ -68,13 +68,14 @@ void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
     return;
   }
   whole.set_warm(whole.warm() && part.warm());
-  // A later part may have moved on to another solver.
-  whole.set_method(part.method());
-  whole.set_preconditioner(part.preconditioner());
-  whole.set_ordering(part.ordering());
-  whole.set_shift(part.shift());
-  whole.set_factors(part.factors());
-  whole.set_choice(part.choice());
+  if (whole.converged()) {  // A later part may have moved on to another solver.
+    whole.set_method(part.method());
+    whole.set_preconditioner(part.preconditioner());
+    whole.set_ordering(part.ordering());
+    whole.set_shift(part.shift());
+    whole.set_factors(part.factors());
+    whole.set_choice(part.choice());
+  }
   add(*whole.mutable_timing_ms(), part.timing_ms());
   add(*whole.mutable_transfers()->mutable_to_device(), part.transfers().to_device());
   add(*whole.mutable_transfers()->mutable_from_device(), part.transfers().from_device());

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "solvers/krylov/column_solver.hpp"
+#include "solvers/krylov/attempts.hpp"
 #include "solvers/krylov/plan_store.hpp"
 #include "solvers/matrix/assembly.hpp"
 #include "solvers/stopwatch.hpp"
@@ -24,22 +24,6 @@ Buffer<Work> sum_rows(Queue& queue, const Csr& matrix) {
 
 void add_time(std::optional<double>& total, std::optional<double> part) {
   if (part) total = total.value_or(0) + *part;
-}
-
-void add_notes(SolveReport& report, const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) {
-    if (std::count(report.notes.begin(), report.notes.end(), note) == 0) report.notes.push_back(note);
-  }
-}
-
-void describe(SolveReport& report, const Plan& plan, const Chooser& search) {
-  report.method = plan.route.method;
-  report.preconditioner = plan.route.preconditioner;
-  report.factors = plan.route.library();
-  report.choice = search.reason(plan.route);
-  report.ordering = plan.ready->info.ordering;
-  report.shift = plan.ready->info.shift;
-  add_notes(report, plan.ready->info.notes);
 }
 
 class ResidentSystem final : public System {
@@ -78,9 +62,8 @@ class ResidentSystem final : public System {
 
     SolveReport report;
     for (Count column = 0; column < block.columns; ++column) {
-      const ColumnReport& result =
-          report.columns.emplace_back(search_column({block, column, options, stop, report}));
-      if (result.reason == StopReason::cancelled) return report;
+      report.columns.push_back(search_column({block, column, options, stop, report}));
+      if (report.columns.back().reason == StopReason::cancelled) return report;
       copy_column(report.from_device, &block.x[column * column_bytes()], vectors_->x.data());
     }
     report.upload_ms = std::exchange(unreported_upload_ms_, 0);
@@ -165,44 +148,43 @@ class ResidentSystem final : public System {
 
   /// Tries routes, each from the guess, until one gives a final result. Leaves the best x in the vectors.
   ColumnReport search_column(const ColumnRequest& request) {
-    SolveReport& report = request.report;
-    auto [search, plan] = first_plan(request.options);
-    copy_column(report.to_device, vectors_->b.data(), &request.block.b[request.column * column_bytes()]);
-    std::optional<ColumnReport> best;
-    std::vector<Work> best_x;  // On the host, since the next route may need all of the device's memory.
-    while (true) {
+    Chooser* search = nullptr;
+    Plan* plan = nullptr;
+    std::tie(search, plan) = first_plan(request.options);
+    copy_column(request.report.to_device, vectors_->b.data(),
+                &request.block.b[request.column * column_bytes()]);
+    Attempts attempts(queue_, request.report);
+    while (plan != nullptr) {
       std::optional<Trial> trial = search->trial();
       Attempt result = attempt(request, *plan, trial ? &*trial : nullptr);
+      if (result.reason == StopReason::cancelled) {
+        search->take_notes();
+        return result;
+      }
       const bool too_slow = trial && trial->gave_up() && result.reason == StopReason::max_iterations;
-
-      const bool is_best = converged(result.reason) || result.reason == StopReason::cancelled || !best ||
-                           result.residual_norm <= best->residual_norm;
       if (too_slow) {
         search->was_too_slow(*trial, result.iterations);
       } else if (result.is_final) {
-        search->ended(converged(result.reason) ? result.iterations : 0, result.digits);
+        const bool informative = converged(result.reason) || result.reason == StopReason::max_iterations;
+        search->ended(informative ? result.iterations : 0, result.digits, converged(result.reason));
       } else {
         search->failed(result.message);
       }
-      const bool is_final = !too_slow && (result.is_final || !search->has_another_route());
-      if (!too_slow && is_best) {
-        describe(report, *plan, *search);
-        best = result;
-        best_x = is_final ? std::vector<Work>() : to_host(queue_, vectors_->x.data(), matrix_->rows());
-      } else if (result.reason == StopReason::singular) {
-        best->reason = result.reason;
-        best->message = result.message;
-      }
-      if (is_final) break;
-      if (request.stop.stop_requested()) return {};
-      plans_->discard(*plan);
-      plan = timed_setup([&, search = search] { return plans_->next_plan(*search, request.options); });
-      if (plan == nullptr) break;
+      const bool is_last = !too_slow && (result.is_final || !search->has_another_route());
+      if (!too_slow) attempts.weigh_verdict(result, *plan, search->reason(plan->route));
+      attempts.weigh_x(result, vectors_->x, is_last);
+      if (is_last) break;
+      plan = timed_setup([&] {
+        // A slow plan stays until the next is ready, since the search may yet return to it.
+        if (!too_slow) plans_->discard(Route(plan->route));
+        return request.stop.stop_requested() ? nullptr : plans_->next_plan(*search, request.options);
+      });
     }
-    if (!best) throw search->refusal();
-    if (!best_x.empty()) copy_column(report.to_device, vectors_->x.data(), best_x.data());
-    add_notes(report, search->take_notes());
-    return *best;
+    const std::vector<std::string> notes = search->take_notes();
+    if (plan == nullptr && request.stop.stop_requested()) return {};
+    std::optional<ColumnReport> result = attempts.conclude(vectors_->x, notes);
+    if (!result) throw search->refusal();
+    return std::move(*result);
   }
 
   void finish_setup(const Stopwatch& setup) {

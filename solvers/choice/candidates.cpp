@@ -81,6 +81,8 @@ void add_direct(std::vector<Candidate>& list, const Traits& traits, bool cudss_f
                                       : "a factorisation should take the least time";
   add(Factoring::mumps, why, host_handicap);
   if (mirrored) add(Factoring::mumps_general, why, 2 * host_handicap);
+  add(Factoring::mumps_least_squares,
+      "the matrix seems singular, which a least-squares factorisation allows for", 4 * host_handicap);
 }
 
 }  // namespace

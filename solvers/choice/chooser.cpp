@@ -19,6 +19,7 @@ constexpr std::int64_t kSolvesOfGrace = 3;
 
 std::string describe(const Route& route) {
   if (!route.is_direct()) return text(route.method, " with pc ", route.preconditioner);
+  if (route.factoring == Factoring::mumps_least_squares) return "the least-squares factorisation";
   const bool general =
       route.factoring == Factoring::cudss_general || route.factoring == Factoring::mumps_general;
   return text(general ? "the general" : "the", " factorisation by ", route.library());
@@ -106,8 +107,8 @@ void Chooser::was_too_slow(const Trial& trial, std::int64_t steps) {
   // A return to it is charged one solve more, so that two routes do not take turns.
   current_->estimate.steps = (1 + 1 / std::max(solves_, 1.0)) * trial.steps_per_digit() * kEstimatedDigits;
   current_->most_steps = static_cast<double>(steps);
-  current_->ready = false;
-  just_left_ = current_;
+  current_->ready = true;
+  just_left_ = last_used_ = current_;
   notes_.push_back(text(describe(current_->route), " was left after ", steps, " iterations, as too slow"));
 }
 
@@ -115,15 +116,22 @@ void Chooser::failed(const std::string& why) {
   rule_out(" failed: " + why);
 }
 
-void Chooser::ended(std::int64_t steps, double digits) {
+void Chooser::ended(std::int64_t steps, double digits, bool converged) {
   ++ended_;
+  last_used_ = current_;
   if (steps == 0) return;
   const auto taken = static_cast<double>(steps);
-  settled_for_ = std::max(settled_for_, expected_);
+  if (converged) settled_for_ = std::max(settled_for_, expected_);
   current_->demoted = false;
   current_->most_steps = std::max(current_->most_steps, taken);
   current_->estimate.steps =
       current_->route.is_direct() ? taken : taken * kEstimatedDigits / std::max(digits, 1.0);
+}
+
+const Route* Chooser::take_replaced() {
+  if (last_used_ == nullptr || last_used_ == current_) return nullptr;
+  last_used_->ready = false;
+  return &std::exchange(last_used_, nullptr)->route;
 }
 
 std::string Chooser::reason(const Route& route) const {

@@ -44,7 +44,10 @@ class Chooser {
   void was_too_slow(const Trial& trial, std::int64_t steps);
   void failed(const std::string& why);
   /// `digits` is the powers of ten by which the residual fell.
-  void ended(std::int64_t steps, double digits);
+  void ended(std::int64_t steps, double digits, bool converged);
+
+  /// The route that was last used without failing, once, if the search has now taken another.
+  const Route* take_replaced();
 
   /// For when no route could be set up.
   [[nodiscard]] Error refusal() const {
@@ -66,6 +69,7 @@ class Chooser {
   bool named_;
   std::vector<Candidate> candidates_;
   Candidate* current_ = nullptr;
+  Candidate* last_used_ = nullptr;
   const Candidate* just_left_ = nullptr;
   std::optional<Error> refusal_;
   std::vector<std::string> notes_;

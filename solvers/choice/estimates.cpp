@@ -119,8 +119,13 @@ Estimate estimate_direct(const Traits& traits, Factoring factoring, const direct
 
 direct::Cost guess_factor_cost(const Traits& traits) {
   const Sizes size(traits);
-  const double entries =
+  // As for a mesh in two dimensions. But where a large one is numbered plane by plane, half of a row's span
+  // is a separator, whose dense block shows a third dimension.
+  const double separator = traits.mean_span / 2;
+  const bool by_planes = size.rows > 2e4 && separator < 2 * std::pow(size.rows, 2.0 / 3);
+  const double planar =
       std::min(size.rows * size.rows, size.entries * std::max(1.0, 0.3 * std::log2(size.rows)));
+  const double entries = std::max(planar, by_planes ? 5 * separator * separator : 0);
   return {.entries = static_cast<std::int64_t>(entries),
           .flops = std::min(5 * entries, size.rows * size.rows) * entries / size.rows};
 }

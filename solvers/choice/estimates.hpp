@@ -17,6 +17,7 @@ struct Traits {
   std::int64_t empty_rows;
   double dominance;
   double mean_row_sum;
+  double mean_span;
   std::int64_t largest_inverted;  ///< Multigrid inverts a matrix of up to this many rows.
   Speeds speeds;
 
@@ -41,7 +42,7 @@ struct Estimate {
 Estimate estimate_iterative(const Traits& traits, const Route& route);
 Estimate estimate_direct(const Traits& traits, Factoring factoring, const direct::Cost& cost);
 
-/// As for a mesh in two dimensions, which errs on the cheap side: the analysis corrects it.
+/// It errs on the cheap side, since the analysis corrects it.
 direct::Cost guess_factor_cost(const Traits& traits);
 
 }  // namespace warmsolve::solvers

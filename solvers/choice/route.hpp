@@ -5,8 +5,9 @@
 
 namespace warmsolve::solvers {
 
-/// Who factors the matrix. The general forms take no advantage of its symmetry.
-enum class Factoring { none, cudss, cudss_general, mumps, mumps_general };
+/// Who factors the matrix. The general forms take no advantage of its symmetry. The last serves any
+/// singular matrix, at several times the cost.
+enum class Factoring { none, cudss, cudss_general, mumps, mumps_general, mumps_least_squares };
 
 constexpr bool by_cudss(Factoring factoring) {
   return factoring == Factoring::cudss || factoring == Factoring::cudss_general;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "solvers/matrix/algebra.hpp"
 #include "solvers/text.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -42,7 +43,42 @@ Csr matrix_to_factor(Queue& queue, const Operator& matrix) {
   return result;
 }
 
+/// [δI A; Aᴴ -δI], which is regular whatever A is. It takes (y, x) to (r, 0) where x minimises
+/// ‖r - Ax‖² + δ²‖x‖², so refinement tends to a least-squares solution in the singular values above δ.
+Csr augment(Queue& queue, const Csr& matrix) {
+  constexpr double kDelta = 1e-9;
+  const Index n = matrix.rows;
+  const Count entries = 2 * (Count{matrix.entries()} + n);
+  if (entries > kMaxEntries) throw Error(Fault::too_large, "the matrix has too many entries");
+  const Csr mirrored = adjoint(queue, matrix);
+  Csr result{2 * n,
+             2 * n,
+             1,
+             1,
+             Buffer<Index>(queue, 2 * n + 1),
+             Buffer<Index>(queue, entries),
+             Buffer<Scalar>(queue, entries)};
+  for_each(queue, n,
+           [=, a = matrix.view(), b = mirrored.view(), half = static_cast<Index>(entries / 2),
+            offsets = result.offsets.data(), indices = result.indices.data(),
+            values = result.values.data()] WS_KERNEL(Index i) {
+             Index place = offsets[i] = a.begin(i) + i;
+             const auto put = [&](Index column, Scalar value) {
+               indices[place] = column;
+               values[place++] = value;
+             };
+             put(i, kDelta);
+             for (Index e = a.begin(i); e < a.end(i); ++e) put(n + a.indices[e], a.values[e]);
+             place = offsets[n + i] = half + b.begin(i) + i;
+             for (Index e = b.begin(i); e < b.end(i); ++e) put(b.indices[e], b.values[e]);
+             put(n + i, -kDelta);
+             if (i + 1 == n) offsets[2 * n] = place;
+           });
+  return result;
+}
+
 direct::Kind kind_of(const Analysis& analysis, Factoring factoring) {
+  if (factoring == Factoring::mumps_least_squares) return direct::Kind::hermitian;
   if (factoring == Factoring::cudss_general || factoring == Factoring::mumps_general)
     return direct::Kind::general;
   if (analysis.info.hermitian && !analysis.is_indefinite()) return direct::Kind::definite;
@@ -52,12 +88,24 @@ direct::Kind kind_of(const Analysis& analysis, Factoring factoring) {
 
 }  // namespace
 
+template <class T>
+direct::Array<T> Factorization::stage(const Buffer<T>& buffer) {
+  auto copy = direct::allocate<T>(memory_, buffer.size());
+  queue_.copy(copy.get(), buffer.data(), buffer.bytes());
+  queue_.wait();
+  return copy;
+}
+
 Factorization::Factorization(Queue& queue, const Operator& matrix, Factoring factoring, Budget* host_budget)
     : queue_(queue),
+      rows_(matrix.rows()),
       by_cudss_(by_cudss(factoring)),
       staged_(kOnGpu && !by_cudss_),
       budget_(staged_ ? host_budget : &queue.budget()),
-      csr_(matrix_to_factor(queue, matrix)) {
+      memory_(make_memory()),
+      csr_(matrix_to_factor(queue, matrix)),
+      augmented_(factoring == Factoring::mumps_least_squares) {
+  if (augmented_) csr_ = augment(queue, csr_);
   direct::Matrix view{csr_.rows,
                       csr_.entries(),
                       csr_.offsets.data(),
@@ -66,24 +114,25 @@ Factorization::Factorization(Queue& queue, const Operator& matrix, Factoring fac
                       kComplex,
                       kind_of(matrix.analysis, factoring)};
   if (by_cudss_) {
-    factors_ = direct::analyse_with_cudss(view, queue.stream(), memory());
+    factors_ = direct::analyse_with_cudss(view, queue.stream(), memory_);
     return;
   }
-  std::vector<Index> offsets;
-  std::vector<Index> indices;
-  if (staged_) {
-    offsets = to_host(queue, view.offsets, view.rows + 1);
-    indices = to_host(queue, view.columns, view.entries);
-    host_values_ = to_host(queue, csr_.values.data(), view.entries);
-    host_vectors_.resize(2 * static_cast<std::size_t>(view.rows));
-    view.offsets = offsets.data();
-    view.columns = indices.data();
-    view.values = host_values_.data();
+  if (staged_ || augmented_) {
+    host_b_ = direct::allocate<Scalar>(memory_, view.rows);
+    host_x_ = direct::allocate<Scalar>(memory_, view.rows);
+    std::fill_n(host_b_.get(), view.rows, Scalar(0));
   }
-  factors_ = direct::analyse_on_host(view, memory());
+  direct::Array<Index> offsets;
+  direct::Array<Index> indices;
+  if (staged_) {
+    view.offsets = (offsets = stage(csr_.offsets)).get();
+    view.columns = (indices = stage(csr_.indices)).get();
+    view.values = (host_values_ = stage(csr_.values)).get();
+  }
+  factors_ = direct::analyse_on_host(view, memory_);
 }
 
-direct::Memory Factorization::memory() {
+direct::Memory Factorization::make_memory() {
   const auto allocate = [this](Count bytes) {
     void* data = nullptr;
     if (!staged_) {
@@ -114,20 +163,19 @@ void Factorization::factor(const std::function<bool()>& make_room) {
     throw Error(Fault::too_large, text("factors of ", cost().entries,
                                        " entries would not fit: ", budget_->exhausted(needed).what()));
   }
-  const direct::Pivots pivots = factors_->factor(staged_ ? host_values_.data() : csr_.values.data());
+  const direct::Pivots pivots = factors_->factor(staged_ ? host_values_.get() : csr_.values.data());
   if (by_cudss_) return;
   null_pivots_ = pivots;
   csr_ = {};
-  host_values_ = std::vector<Scalar>();
+  host_values_.reset();
 }
 
 void Factorization::solve(const Scalar* b, Scalar* x) {
-  if (!staged_) return factors_->solve(b, x);
-  const std::size_t rows = host_vectors_.size() / 2;
-  queue_.copy(host_vectors_.data(), b, rows * sizeof(Scalar));
+  if (!host_b_) return factors_->solve(b, x);
+  queue_.copy(host_b_.get(), b, rows_ * sizeof(Scalar));
   queue_.wait();
-  factors_->solve(host_vectors_.data(), host_vectors_.data() + rows);
-  queue_.copy(x, host_vectors_.data() + rows, rows * sizeof(Scalar));
+  factors_->solve(host_b_.get(), host_x_.get());
+  queue_.copy(x, host_x_.get() + (augmented_ ? rows_ : 0), rows_ * sizeof(Scalar));
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

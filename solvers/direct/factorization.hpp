@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "solvers/choice/route.hpp"
-#include "solvers/direct/factors.hpp"
+#include "solvers/direct/array.hpp"
 #include "solvers/matrix/operator.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -29,16 +29,22 @@ class Factorization {
   [[nodiscard]] Count bytes() const { return held_bytes_ + csr_.values.bytes() + csr_.indices.bytes(); }
 
  private:
-  direct::Memory memory();
+  direct::Memory make_memory();
+  template <class T>
+  direct::Array<T> stage(const Buffer<T>& buffer);
 
   Queue& queue_;
+  Index rows_;
   bool by_cudss_;
   bool staged_;  ///< The factors are on the host, and the vectors are not.
   Budget* budget_;
   Count held_bytes_ = 0;
+  direct::Memory memory_;
   Csr csr_;  ///< After factor(), kept only for cuDSS.
-  std::vector<Scalar> host_values_;
-  std::vector<Scalar> host_vectors_;
+  direct::Array<Scalar> host_values_;
+  direct::Array<Scalar> host_b_;  ///< With host_x_, absent where the caller's vectors will do.
+  direct::Array<Scalar> host_x_;
+  bool augmented_;
   std::unique_ptr<direct::Factors> factors_;
   direct::Pivots null_pivots_;
 };

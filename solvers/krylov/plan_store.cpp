@@ -39,9 +39,9 @@ Chooser& PlanStore::begin_search(const SolveOptions& options) {
   check_names(matrix_, options);
   ready_nullspace(options.nullspace);
   const Analysis& analysis = matrix_.analysis;
-  const Traits traits{analysis.info,      analysis.is_indefinite(), analysis.empty_rows,
-                      analysis.dominance, analysis.mean_row_sum,    largest_inverted(queue_),
-                      queue_.speeds()};
+  const Traits traits{
+      analysis.info,         analysis.is_indefinite(), analysis.empty_rows,      analysis.dominance,
+      analysis.mean_row_sum, analysis.mean_span,       largest_inverted(queue_), queue_.speeds()};
   Chooser& search =
       choosers_.try_emplace({options.method, options.preconditioner}, traits, options).first->second;
   search.begin(options, [&](const Route& route) { return plans_.contains(route); });
@@ -51,7 +51,10 @@ Chooser& PlanStore::begin_search(const SolveOptions& options) {
 Plan* PlanStore::next_plan(Chooser& search, const SolveOptions& options) {
   while (const Route* route = search.next()) {
     try {
-      if (Plan* plan = ready_plan(*route, search, options)) return plan;
+      Plan* plan = ready_plan(*route, search, options);
+      if (plan == nullptr) continue;
+      if (const Route* replaced = search.take_replaced()) discard(*replaced);
+      return plan;
     } catch (const Error& error) {
       if (error.fault() == Fault::device_failed || error.fault() == Fault::invalid_input) throw;
       if (error.fault() == Fault::out_of_memory && options.make_room && options.make_room()) continue;
@@ -83,11 +86,12 @@ Plan* PlanStore::ready_plan(const Route& route, Chooser& search, const SolveOpti
   return (plans_[route] = std::move(plan)).get();
 }
 
-void PlanStore::discard(const Plan& plan) {
-  const Route route = plan.route;
+void PlanStore::discard(const Route& route) {
   if (!route.is_direct() && choosers_.contains(route)) return;
-  plans_.erase(route);
-  ++changes_;
+  if (const auto found = plans_.find(route); found != plans_.end()) {
+    plans_.erase(found);
+    ++changes_;
+  }
 }
 
 std::vector<PreconditionerInfo> PlanStore::resident() const {

@@ -21,7 +21,7 @@ class PlanStore {
   Plan* next_plan(Chooser& search, const SolveOptions& options);
 
   /// Frees a plan that a search has left, unless a request has named it in full.
-  void discard(const Plan& plan);
+  void discard(const Route& route);
 
   [[nodiscard]] Nullspace* nullspace() const { return nullspace_.get(); }
   [[nodiscard]] std::vector<PreconditionerInfo> resident() const;

@@ -21,7 +21,7 @@ std::string explain_singular(const Evidence& evidence) {
   if (!null.row)
     return text("the matrix is singular to working precision: even at a backward error of ",
                 std::setprecision(2), evidence.backward_error, ", the residual stays large");
-  return text("the matrix is singular, and b is not in its range: ", null.replaced,
+  return text("the matrix is singular, and no x was found that gives b:  ", null.replaced,
               null.replaced == 1 ? " row depends" : " rows depend", " on the others, such as row ", *null.row,
               " (counting from 0)");
 }
@@ -74,7 +74,8 @@ std::string explain(const ColumnReport& report, const Evidence& evidence) {
 bool give_verdict(ColumnReport& report, const Evidence& evidence) {
   const bool stagnated = report.reason == StopReason::stagnation;
   const bool at_floor = stagnated && is_at_floor(evidence.backward_error, evidence.epsilon);
-  const bool by_mumps = evidence.route.library() == "mumps";
+  const bool by_least_squares = evidence.route.factoring == Factoring::mumps_least_squares;
+  const bool by_mumps = evidence.route.library() == "mumps" && !by_least_squares;
   const bool small = report.relative_residual < (evidence.single ? 1e-2 : 1e-6);
   if (at_floor && small && !evidence.options.rtol && !evidence.options.atol) {
     report.reason = StopReason::precision;
@@ -89,7 +90,10 @@ bool give_verdict(ColumnReport& report, const Evidence& evidence) {
   switch (report.reason) {
     case StopReason::stagnation:
       // A high floor may come from a huge null vector in x, which only MUMPS keeps out.
-      return at_floor && (small || by_mumps);
+      return by_least_squares || (at_floor && (small || by_mumps));
+    case StopReason::singular:
+      // The equations that a null pivot leaves may be ill-conditioned where the whole is not.
+      return evidence.empty_row.has_value();
     case StopReason::max_iterations:
       return evidence.options.max_iterations < kLeastGenerousLimit;
     case StopReason::indefinite:

@@ -57,15 +57,17 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
     row_sum[i] = heavy[i] || !std::isfinite(share) ? 0 : static_cast<float>(share);
   });
 
-  const auto counts = total<Sums<7>>(queue, a.rows, [=] WS_KERNEL(Index i) {
+  const auto counts = total<Sums<8>>(queue, a.rows, [=] WS_KERNEL(Index i) {
     const auto one_if = [](bool holds) { return holds ? 1.0 : 0.0; };
-    return Sums<7>{one_if(fixed[i]),
-                   one_if(diagonal[i] == 0),
-                   one_if(!fixed[i] && real(diagonal[i]) > 0),
-                   one_if(!fixed[i] && real(diagonal[i]) < 0),
-                   one_if(heavy[i]),
-                   one_if(diagonal[i] == 0 && others[i] == 0),
-                   row_sum[i]};
+    return Sums<8>{
+        one_if(fixed[i]),
+        one_if(diagonal[i] == 0),
+        one_if(!fixed[i] && real(diagonal[i]) > 0),
+        one_if(!fixed[i] && real(diagonal[i]) < 0),
+        one_if(heavy[i]),
+        one_if(diagonal[i] == 0 && others[i] == 0),
+        row_sum[i],
+        a.length(i) > 0 ? static_cast<double>(a.indices[a.end(i) - 1] - a.indices[a.begin(i)]) : 0};
   });
   const auto extremes = total<Maxima<6>>(queue, a.rows, [=] WS_KERNEL(Index i) {
     const double own = magnitude(diagonal[i]);
@@ -96,6 +98,7 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
   analysis.empty_rows = static_cast<Count>(counts[5]);
   analysis.dominance = extremes[1];
   analysis.mean_row_sum = counts[6] / std::max(1.0, a.rows - counts[4]);
+  analysis.mean_span = counts[7] / a.rows;
   analysis.fixed_rows_are_faint = extremes[5] > extremes[3] + 5;
   return off_diagonal;
 }

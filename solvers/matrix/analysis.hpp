@@ -26,6 +26,7 @@ struct Analysis {
   /// The mean of |Σ a_ij| / Σ |a_ij| over the rows that are not heavy. Near 0, it shows a smooth vector that
   /// the matrix nearly annihilates, and so that Jacobi is slow.
   double mean_row_sum = 0;
+  double mean_span = 0;               ///< From a row's first column to its last.
   bool fixed_rows_are_faint = false;  ///< Some are much smaller than every other row.
   std::string asymmetry;              ///< For users: a pair of entries that keep it from being Hermitian.
   /// A power of four that brings the rows' typical size near 1. Methods and preconditioners work on unit * A,

@@ -19,7 +19,7 @@ TEST_P(Solve, AFileIsColdAndThenItsContentsAreWarm) {
   const Json cold = json({"solve", chain(10), "--rtol", "1e-12", "--norm", "true", "--precision", "double"});
   EXPECT_EQ(cold["converged"], true);
   EXPECT_EQ(cold["reason"], "rtol");
-  EXPECT_EQ(cold["method"], "cg");
+  EXPECT_EQ(cold["method"], "direct");
   EXPECT_TRUE(cold["device"].get<std::string>().starts_with(GetParam()));
   EXPECT_LT(cold.at("error_norm"), 1e-10);
   EXPECT_EQ(cold["warm"], false);

@@ -111,7 +111,29 @@ TEST_P(Automatic, UseEarnsADearerSetUp) {
   }
   EXPECT_LT(later.iterations, first.iterations);
   EXPECT_LE(setups, 3);
+  EXPECT_EQ(system->info().preconditioners.size(), 1);
   EXPECT_LE(relative_residual(a, later.x, noise(a.n)), 1e-8);
+}
+
+TEST_P(Automatic, FailedColumnKeepsItsOwnSolverAndItsBestX) {
+  // Singular, with a null vector that is not constant.
+  Triplets a = laplacian({12, 12, 12}, true);
+  const auto weight = [](int i) { return 1 + i % 5 / 4.0; };
+  for (std::size_t k = 0; k < a.values.size(); ++k) a.values[k] *= weight(a.rows[k]) * weight(a.columns[k]);
+  Vector null(a.n);
+  for (int i = 0; i < a.n; ++i) null[i] = 1 / weight(i);
+  const Vector good = a * noise(a.n);
+  Vector block = good;
+  for (int i = 0; i < a.n; ++i) block[i] += null[i];
+  const Vector bad = block;
+  block.insert(block.end(), good.begin(), good.end());
+
+  Solution solution = solve(*upload(a), block, {.expected_solves = 1});
+  EXPECT_EQ(solution.reason, StopReason::singular);
+  EXPECT_EQ(solution.report.method, "direct");
+  EXPECT_EQ(solution.report.columns.back().reason, StopReason::rtol);
+  solution.x.resize(a.n);
+  EXPECT_NEAR(relative_residual(a, solution.x, bad), norm(null) / norm(bad), 1e-3);
 }
 
 TEST_P(Automatic, SmallIterationLimitIsNoReasonToFactor) {
@@ -130,7 +152,9 @@ TEST_P(Automatic, OtherSessionsMakeRoomBeforeAWeakerRouteIsTaken) {
   const auto system = limited->create_system(input_of(a));
   auto ballast = limited->create_system(input_of(identity(a.n)));
   options.make_room = [&] { return std::exchange(ballast, nullptr) != nullptr; };
-  EXPECT_EQ(solve(*system, noise(a.n), options).report.preconditioner, "amg");
+  const SolveReport report = solve(*system, noise(a.n), options).report;
+  EXPECT_EQ(report.preconditioner, "amg");
+  EXPECT_THAT(report.notes, IsEmpty());
   EXPECT_EQ(ballast, nullptr);
 }
 

@@ -136,6 +136,14 @@ TEST_P(Dependable, SingularButConsistentSystemsAreSolved) {
   }
 }
 
+TEST_P(Dependable, EmptyColumnsLeaveAConsistentSystemSolvable) {
+  for (const auto& [side, gap] : {std::pair{20, 3}, {50, 7}, {50, 20}}) {
+    Triplets a = laplacian({side, side, 1});
+    for (std::size_t k = 0; k < a.values.size(); ++k) a.values[k] *= a.columns[k] % gap == 0 ? 0 : 1;
+    expect_consistent_solved(a);
+  }
+}
+
 TEST_P(Dependable, SingularMatrixIsNamedAndSparesTheSession) {
   const Triplets a{2, {0, 0, 1, 1}, {0, 1, 0, 1}, {1, 2, 2, 4}};
   in_each_way(a, [&](auto solved) {
@@ -143,7 +151,7 @@ TEST_P(Dependable, SingularMatrixIsNamedAndSparesTheSession) {
     EXPECT_EQ(solution.reason, StopReason::singular);
     EXPECT_THAT(solution.message, HasSubstr("singular"));
     EXPECT_NEAR(relative_residual(a, solution.x, {1, 0}), solution.relative_residual, 1e-9);
-    EXPECT_LE(solution.relative_residual, 1);
+    EXPECT_NEAR(solution.relative_residual, 2 / std::sqrt(5.0), 1e-6);  // That of least squares.
     EXPECT_LT(relative_residual(a, solved({1, 2}).x, {1, 2}), 1e-10);
   });
 }

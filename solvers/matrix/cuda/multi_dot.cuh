@@ -10,12 +10,8 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-#define WAVE (getenv("WAVE") ? atoi(getenv("WAVE")) : 32)      // TEMP
-#define SMALL (getenv("SMALL") ? atof(getenv("SMALL")) : 2.0)  // TEMP
-#define MOSTW (getenv("MOSTW") ? atoi(getenv("MOSTW")) : 4)    // TEMP
-#define KEEP (getenv("KEEP") ? atof(getenv("KEEP")) : 3.0)     // TEMP
-/// A block has this many threads, or half as many where there is too little work to fill the card.
-inline constexpr int kDotThreads = 512;
+inline constexpr int kDotThreads = 256;
+inline constexpr int kDotBlocksPerProcessor = 2;
 inline constexpr int kDotGroup = 8;
 inline constexpr int kDoubles = sizeof(Scalar) / sizeof(double);
 
@@ -63,7 +59,7 @@ struct DotWalk {
 
   template <bool kStreamed, int kWidth>
   __device__ void advance(Count end) {
-    constexpr int kDepth = kDotGroup / kWidth;  // Narrow groups keep as many bytes in flight.
+    constexpr int kDepth = divide_up(kDotGroup, kWidth);  // Narrow groups keep as many bytes in flight.
     for (; row < end; row += kDepth * stride) {
       Chunk<Value> v[kDepth][kWidth];
       Chunk<Value> x[kDepth][kSides];
@@ -88,7 +84,11 @@ struct DotWalk {
 
   template <bool kStreamed>
   __device__ void advance(Count end) {
-    if (width > 4) return advance<kStreamed, 8>(end);
+    // Past 16 sums, a second row of six would not fit the registers.
+    if (width > (kSides * kDoubles > 2 ? 4 : 6)) return advance<kStreamed, 8>(end);
+    if constexpr (kSides * kDoubles <= 2) {
+      if (width > 4) return advance<kStreamed, 6>(end);
+    }
     if (width > 2) return advance<kStreamed, 4>(end);
     advance<kStreamed, 2>(end);
   }
@@ -121,9 +121,7 @@ __device__ double combine_each_in_block(const std::array<double, N>& numbers) {
   __syncthreads();
   double sums[2] = {};
 #pragma unroll
-  for (int warp = 0; warp < kDotThreads / kWarp; ++warp) {
-    if (warp * kWarp < blockDim.x) sums[warp % 2] += per_warp[warp][threadIdx.x % N];
-  }
+  for (int warp = 0; warp < kDotThreads / kWarp; ++warp) sums[warp % 2] += per_warp[warp][threadIdx.x % N];
   return sums[0] + sums[1];
 }
 
@@ -133,12 +131,11 @@ __device__ double combine_each_in_block(const std::array<double, N>& numbers) {
 __device__ inline void collect_parts(volatile std::uint64_t* slots, int results, int parts, double* totals) {
   constexpr int kAtOnce = 10;
   __shared__ double subtotals[kDotThreads];
-  const int threads = blockDim.x;
-  const int bits = 32 - __clz(min(results, threads) - 1);
-  const int sharers = threads >> bits;
+  const int bits = 32 - __clz(min(results, kDotThreads) - 1);
+  const int sharers = kDotThreads >> bits;
   const int step = sharers * results;
   double sum = 0;
-  for (int result = threadIdx.x & ((1 << bits) - 1); result < results; result += threads) {
+  for (int result = threadIdx.x & ((1 << bits) - 1); result < results; result += kDotThreads) {
     sum = 0;
     for (int part = threadIdx.x >> bits; part < parts; part += kAtOnce * sharers) {
       volatile std::uint64_t* own = slots + part * results + result;
@@ -167,18 +164,18 @@ __device__ inline void collect_parts(volatile std::uint64_t* slots, int results,
     double total = 0;
 #pragma unroll
     for (int k = 0; k < kDotThreads / kWarp; ++k)
-      total += k * stride < threads ? subtotals[result + k * stride] : 0;
+      total += k * stride < kDotThreads ? subtotals[result + k * stride] : 0;
     totals[result] = total;
   }
   __syncwarp();
 }
 
 template <int kSides, class Value, class Finish>
-__global__ void __launch_bounds__(kDotThreads)
+__global__ void __launch_bounds__(kDotThreads, kDotBlocksPerProcessor)
     multi_dot_kernel(const int* gate, std::uint64_t* slots, Vectors<Value> vectors, unsigned cached_values,
                      const int* count_on_device, const Value* x, Finish finish) {
   extern __shared__ __align__(16) double collected[];
-  const unsigned tile = blockDim.x * Chunk<Value>::kSize;
+  const unsigned tile = kDotThreads * Chunk<Value>::kSize;
   const unsigned tiles = divide_up(static_cast<unsigned>(vectors.length), tile);
   allow_next_kernel();
   await_previous_kernel();
@@ -225,20 +222,17 @@ class MultiDot {
     constexpr Count kMostGrid = kMostBlocks * kMostTotals / (kSides * kDotGroup * kDoubles);
     const cudaDeviceProp& card = queue_.native().card.properties;
     const Count groups = divide_up(most_vectors_, kDotGroup);
-    const auto shares = [&](int threads) {
-      return groups * divide_up<Count>(vectors.length, threads * Chunk<Value>::kSize);
-    };
-    const int threads =
-        shares(kDotThreads / 2) > SMALL * card.multiProcessorCount ? kDotThreads : kDotThreads / 2;
-    const Count resident = card.multiProcessorCount * (kDotThreads / threads);
-    // Several waves even out groups of different widths, where each block still has enough to do.
-    const Count waves = std::clamp<Count>(
-        std::min<Count>(shares(threads) / (WAVE * resident), kMostGrid / resident), 1, MOSTW);
-    const Count blocks = std::max(groups, std::min({shares(threads), waves * resident, kMostGrid}));
-    const auto cached_values = static_cast<unsigned>(card.l2CacheSize / KEEP / sizeof(Value));
+    const Count tiles = divide_up<Count>(vectors.length, kDotThreads * Chunk<Value>::kSize);
+    const Count resident = card.multiProcessorCount * kDotBlocksPerProcessor;
+    // Several waves even out groups of different widths, where each block still has 32 tiles.
+    const Count waves = std::clamp<Count>(std::min(groups * tiles / 32, kMostGrid) / resident, 1, 4);
+    const Count most_parts = std::clamp<Count>(std::min(waves * resident, kMostGrid) / groups, 1, tiles);
+    // More parts than shorten the longest one would only be more to collect.
+    const Count blocks = groups * (waves > 1 ? most_parts : divide_up(tiles, divide_up(tiles, most_parts)));
+    const auto cached_values = static_cast<unsigned>(card.l2CacheSize / 3 / sizeof(Value));
     launch<multi_dot_kernel<kSides, Value, Finish>>(
         queue_,
-        {static_cast<int>(blocks), threads, static_cast<int>(kSides * most_vectors_ * sizeof(Scalar))},
+        {static_cast<int>(blocks), kDotThreads, static_cast<int>(kSides * most_vectors_ * sizeof(Scalar))},
         queue_.gate(), queue_.native().slots, vectors, cached_values, count, x, finish);
   }
 

@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(kLargeBlock)
     ahead.load(t, strand, step, lane);
 
     sum += now.weight * given;
-    while (true) {
+    for (unsigned spins = 1;; ++spins) {
       bool waiting = false;
 #pragma unroll
       for (int k = 0; k < kStrandSteps; ++k) {
@@ -114,6 +114,9 @@ __global__ void __launch_bounds__(kLargeBlock)
         needed[k].read(sources[k]);
       }
       if (!__any_sync(kAllLanes, waiting)) break;
+      // Warps that poll shared memory hardly stall, and can keep the one they wait for from ever being
+      // issued.
+      if (spins % 1024 == 0) __nanosleep(100);
     }
 #pragma unroll
     for (int k = 0; k < kStrandSteps; ++k) sum -= now.values[k] * recast<Stored>(needed[k]);
@@ -131,8 +134,11 @@ __global__ void __launch_bounds__(kLargeBlock)
 
 template <class Stored>
 void substitute(Queue& queue, const Triangle<Stored>& triangle, const Stored* f, Stored* x) {
-  launch<substitute_kernel<Stored>>(queue, {divide_up(triangle.rows, kPartRows<Stored>), kLargeBlock},
-                                    queue.gate(), triangle.view(), f, x);
+  // Thin levels make a chain, and warps that wait for their turn take issue slots from the one that has it.
+  const bool thin = triangle.rows < 12 * triangle.strands.size();
+  launch<substitute_kernel<Stored>>(
+      queue, {divide_up(triangle.rows, kPartRows<Stored>), thin ? kLargeBlock / 2 : kPartRows<Stored> / 8},
+      queue.gate(), triangle.view(), f, x);
 }
 
 template <class Stored>
