@@ -104,8 +104,8 @@ void LocalLink::give_back(Lane lane) {
 
 v1::LocalReply LocalLink::exchange(Lane& lane, const v1::LocalRequest& request, const SolvePlan* plan,
                                    Descriptor* passed) {
-  static const Control kUncontrolled;
-  const Control& control = plan != nullptr ? plan->control() : kUncontrolled;
+  static const Control uncontrolled;
+  const Control& control = plan != nullptr ? plan->control() : uncontrolled;
   lane.reusable = false;
   v1::LocalReply reply;
   bool answered = lane.socket.send(request);

@@ -37,7 +37,7 @@ std::vector<std::string> methods_for(const Traits& traits, const std::string& pr
 std::string why_iterate(const Traits& traits, const std::string& preconditioner) {
   const char* kind = traits.info.hermitian ? "symmetric" : "not symmetric";
   if (traits.is_complex()) kind = traits.info.hermitian ? "Hermitian" : "not Hermitian";
-  const std::string matrix =
+  std::string matrix =
       text("the matrix is ", kind, traits.info.hermitian && traits.indefinite ? " and indefinite" : "");
   if (preconditioner == "amg") return matrix + ", and multigrid should repay its set-up";
   if (preconditioner != "jacobi" && preconditioner != "chebyshev") return matrix;

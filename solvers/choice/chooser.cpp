@@ -100,6 +100,12 @@ void Chooser::rule_out(const std::string& why) {
 
 void Chooser::could_not_set_up(const Error& error) {
   if (!refusal_ || error.fault() != Fault::unsuitable) refusal_ = error;
+  for (Candidate& other : candidates_) {
+    // A library's other forms are larger still.
+    if (error.fault() == Fault::too_large && other.route.library() == current_->route.library() &&
+        other.handicap > current_->handicap)
+      other.excluded = other.demoted = true;
+  }
   rule_out(text(" could not be set up: ", error.what()));
 }
 

@@ -83,7 +83,7 @@ Preconditioning preconditioning(const std::string& name, const Traits& traits, c
                       !(traits.info.hermitian && traits.indefinite);
   return {{600 + 3 * static_cast<double>(traits.info.longest_row), 5000 * size.parts * size.entries},
           {12, 3 * size.matrix + 8 * size.vector},
-          forest ? 15 : 3000 + 30 * std::sqrt(size.rows)};
+          forest ? 2 : 3000 + 30 * std::sqrt(size.rows)};
 }
 
 }  // namespace

@@ -77,13 +77,14 @@ bool give_verdict(ColumnReport& report, const Evidence& evidence) {
   const bool by_least_squares = evidence.route.factoring == Factoring::mumps_least_squares;
   const bool by_mumps = evidence.route.library() == "mumps" && !by_least_squares;
   const bool small = report.relative_residual < (evidence.single ? 1e-2 : 1e-6);
+  const bool misses_empty_row = evidence.empty_row && report.reason != StopReason::inconsistent &&
+                                report.reason != StopReason::max_iterations;
+  const bool factors_look_singular =
+      stagnated && by_mumps && !(at_floor && small) &&
+      (evidence.null_pivots.row || (at_floor && report.relative_residual > 1e-2));
   if (at_floor && small && !evidence.options.rtol && !evidence.options.atol) {
     report.reason = StopReason::precision;
-  } else if (report.reason != StopReason::inconsistent && report.reason != StopReason::max_iterations &&
-             evidence.empty_row) {
-    report.reason = StopReason::singular;
-  } else if (stagnated && by_mumps && !(at_floor && small) &&
-             (evidence.null_pivots.row || (at_floor && report.relative_residual > 1e-2))) {
+  } else if (misses_empty_row || factors_look_singular) {
     report.reason = StopReason::singular;
   }
   report.message = explain(report, evidence);

@@ -116,7 +116,7 @@ TEST_P(Bicgstab, RotationIsSolvedOrNamedABreakdown) {
 
 TEST_P(Minres, SolvesWhatCgCallsIndefinite) {
   const Triplets a = helmholtz();
-  for (SolveOptions options : every_solver(1e-8)) {
+  for (const SolveOptions& options : every_solver(1e-8)) {
     SCOPED_TRACE(label(options));
     if (options.method == "minres") solve_and_check(a, noise(a.n), options);
     if (options.method != "cg") continue;

@@ -86,7 +86,7 @@ TEST_P(EveryMethod, ScaleOfTheMatrixChangesNothing) {
         options.rtol = scalars.rtol();
         const auto iterations = system.expect_solved(b, x, options).iterations;
         const auto expected = unscaled.try_emplace(label(options), iterations).first->second;
-        EXPECT_NEAR(iterations, expected, 1 + expected / 10);
+        EXPECT_LE(std::abs(iterations - expected), 1 + expected / 10);
       }
     }
   }

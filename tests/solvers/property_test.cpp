@@ -90,6 +90,14 @@ TEST_P(RandomSystems, LargeAndDefinite) {
   }
 }
 
+TEST_P(RandomSystems, MultigridCopesWithEntriesOfBothSigns) {
+  for (unsigned seed = 12; seed < 18; ++seed) {
+    const TypedSystem system(device(), kScalars[0], random_matrix({Family::general, 6000, false, seed}));
+    const Values exact = random_values(6000, false, seed);
+    EXPECT_LT(system.expect_solved(times(system.a, exact), exact, in_order("gmres", "amg")).iterations, 25);
+  }
+}
+
 TEST_P(RandomSystems, LargeAndNotDefinite) {
   check(kScalars[0], Family::general, 15003, 12);
   check(kScalars[1], Family::general, 10001, 13);

@@ -18,8 +18,13 @@ constexpr int kDefaultSweeps = 2;
 /// Times the rows' own Jacobi weights. Coarse stencils are wider, and have a shorter spectrum.
 constexpr double kFinestWeight = 1;
 constexpr double kCoarseWeight = 1.14;
-/// The transfers' Jacobi weight, as a share of the sweeps'.
-constexpr double kTransferShare = 0.94;
+
+/// The transfers' Jacobi weight, as a share of the sweeps'. Where the constants are far from the null space,
+/// a full step would all but cancel them in P and in R, and leave a coarse matrix that is nearly singular.
+double transfer_share(const SetupRequest& request) {
+  const double roughness = has_only_constant_modes(request) ? request.matrix.analysis.mean_row_sum : 0;
+  return 0.94 * std::clamp(1.15 - 5 * roughness, 0.5, 1.0);
+}
 
 /// One level's equations, which are changed in place.
 struct Equations {
@@ -153,7 +158,7 @@ Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Precision pr
     if (!inverted) {
       const Asymmetry asymmetry{matrix, parts.forward.data(), parts.backward.data()};
       next = coarsen(queue, {parts.hermitian, equations.modes, scale, 1, first, &asymmetry},
-                     request.options.amg, kTransferShare * weight);
+                     request.options.amg, transfer_share(request) * weight);
     }
 
     // The coarse equations sum the rows as they were. The smoother needs them turned.
