@@ -82,7 +82,7 @@ std::vector<Address> addresses_of(const std::vector<std::string>& texts) {
   return addresses;
 }
 
-/// Before any thread starts, so that each inherits the mask.
+/// Before any thread of the daemon's starts, so that each inherits the mask. The calling thread must read it.
 Descriptor divert_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
@@ -92,6 +92,11 @@ Descriptor divert_signals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   Descriptor file(signalfd(-1, &signals, SFD_CLOEXEC));
   if (!file) throw_errno(ErrorCode::out_of_resources, "signalfd");
+  // A library's threads can be older than this mask, as OpenBLAS's are. They pass the signals on.
+  static const pthread_t main_thread = pthread_self();
+  for (const int number : {SIGTERM, SIGINT}) {
+    std::signal(number, [](int taken) { pthread_kill(main_thread, taken); });
+  }
   return file;
 }
 

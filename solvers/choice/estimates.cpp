@@ -42,7 +42,11 @@ Load method_step(const std::string& method, const Sizes& size) {
 double jacobi_steps(const Traits& traits, const Sizes& size) {
   if (traits.has_zero_diagonal()) return 10 * size.rows;
   if (traits.dominance <= 0.9 || !traits.has_smooth_modes()) return 4;
-  return std::min(15 / std::sqrt(traits.mean_row_sum), 10 * std::sqrt(size.rows));
+  // The sum goes as the least eigenvalue where every row has its share of it, but as that one's root where
+  // only a mesh's boundary has. A large system is not worth a trial on the chance of the former.
+  const double by_sum =
+      std::max(15 / std::sqrt(traits.mean_row_sum), size.rows > 1e5 ? 2.2 / traits.mean_row_sum : 0);
+  return std::min(by_sum, 10 * std::sqrt(size.rows));
 }
 
 struct Preconditioning {
@@ -75,7 +79,7 @@ Preconditioning preconditioning(const std::string& name, const Traits& traits, c
   if (name == "amg") return multigrid(traits, size);
   if (name == "chebyshev")
     return {
-        {30, 20 * size.matrix + 60 * size.entries}, {3.3, 4 * (size.matrix + 4 * size.vector)}, steps / 4};
+        {30, 30 * size.matrix + 500 * size.entries}, {3.3, 4 * (size.matrix + 4 * size.vector)}, steps / 4};
   if (name == "none" || name == "jacobi" || name == "block-jacobi") return {{}, {}, steps};
   // Incomplete factors are nearly exact where the graph is nearly a forest. Elsewhere sweeps seldom beat both
   // multigrid and a factorisation, so they come after those.

@@ -70,6 +70,14 @@ TEST(Flags, ThatAreWrongAreNamed) {
   EXPECT_THAT(refusal(2, {"--listen", address + std::string(100, 'x')}), HasSubstr("longer than"));
 }
 
+TEST(Signals, ThatALibrarysThreadTakesStillDrainTheDaemon) {
+  for (const int number : {SIGTERM, SIGINT}) {
+    Daemon daemon("cpu", {}, {"LD_PRELOAD=" EARLY_THREAD});
+    daemon.process().signal(number);
+    EXPECT_EQ(daemon.process().wait(), 0);
+  }
+}
+
 using Exit = ServiceTest;
 
 TEST_P(Exit, OnSigtermWaitsForTheLastPartOfASolve) {

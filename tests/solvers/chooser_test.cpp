@@ -1,0 +1,60 @@
+// The first choice on an H200, from the traits of model problems. No device is needed.
+
+#include "solvers/choice/chooser.hpp"
+
+#include <gtest/gtest.h>
+
+namespace warmsolve::solvers {
+namespace {
+
+/// The Dirichlet Laplacian, in natural order.
+Traits laplacian(std::int64_t side, int axes) {
+  const std::int64_t plane = axes == 2 ? side : side * side;
+  const std::int64_t rows = plane * side;
+  const std::int64_t entries = (2 * axes + 1) * rows;
+  return {.info = {.rows = rows,
+                   .columns = rows,
+                   .entries = entries,
+                   .symmetric = true,
+                   .hermitian = true,
+                   .longest_row = 2 * axes + 1,
+                   .packed_bytes = 4 * entries},
+          .dominance = 1,
+          .mean_row_sum = 2.0 * axes / static_cast<double>(side) / (4 * axes - 1),
+          .mean_span = 2 * static_cast<double>(plane),
+          .largest_inverted = 1600,
+          .speeds = {true, 3.85e9, 2.7e-3}};
+}
+
+std::string first_choice(const Traits& traits, std::int64_t solves) {
+  const SolveOptions options{.expected_solves = solves};
+  Chooser chooser(traits, options);
+  chooser.begin(options, [](const Route&) { return false; });
+  const Route& route = *chooser.next();
+  return route.is_direct() ? route.library() : route.preconditioner;
+}
+
+TEST(Chooser, LargeMeshesGoStraightToMultigrid) {
+  for (const std::int64_t solves : {1, 1000}) {
+    for (const Traits& traits : {laplacian(800, 2), laplacian(128, 3), laplacian(256, 3)})
+      EXPECT_EQ(first_choice(traits, solves), "amg") << traits.info.rows << " rows, " << solves << " solves";
+  }
+}
+
+TEST(Chooser, SmallMeshesFollowTheExpectedSolves) {
+  EXPECT_EQ(first_choice(laplacian(100, 2), 1), "chebyshev");
+  EXPECT_EQ(first_choice(laplacian(100, 2), 20), "amg");
+  EXPECT_EQ(first_choice(laplacian(5, 2), 1), "mumps");
+}
+
+TEST(Chooser, ZerosOnTheDiagonalCallForFactorsOnTheHostOnlyIfSmall) {
+  for (const auto& [side, library] : {std::pair{20, "mumps"}, {300, "cudss"}}) {
+    Traits traits = laplacian(side, 2);
+    traits.indefinite = true;
+    traits.info.zero_diagonals = traits.info.rows / 3;
+    EXPECT_EQ(first_choice(traits, 1), library);
+  }
+}
+
+}  // namespace
+}  // namespace warmsolve::solvers
