@@ -22,7 +22,7 @@ std::string describe(const Route& route) {
   if (route.factoring == Factoring::mumps_least_squares) return "the least-squares factorisation";
   const bool general =
       route.factoring == Factoring::cudss_general || route.factoring == Factoring::mumps_general;
-  return text(general ? "the general" : "the", " factorisation by ", route.library());
+  return text(general ? "the general" : "the", " factorisation by ", route.factored_by());
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ void Chooser::could_not_set_up(const Error& error) {
   if (!refusal_ || error.fault() != Fault::unsuitable) refusal_ = error;
   for (Candidate& other : candidates_) {
     // A library's other forms are larger still.
-    if (error.fault() == Fault::too_large && other.route.library() == current_->route.library() &&
+    if (error.fault() == Fault::too_large && other.route.factored_by() == current_->route.factored_by() &&
         other.handicap > current_->handicap)
       other.excluded = other.demoted = true;
   }

@@ -23,7 +23,7 @@ struct Route {
 
   [[nodiscard]] bool is_direct() const { return factoring != Factoring::none; }
   /// Empty for an iterative method.
-  [[nodiscard]] std::string library() const {
+  [[nodiscard]] std::string factored_by() const {
     if (!is_direct()) return {};
     return by_cudss(factoring) ? "cudss" : "mumps";
   }

@@ -20,7 +20,7 @@ class Attempts {
     if (!std::ranges::all_of(report_.columns, converged, &ColumnReport::reason)) return;
     report_.method = plan.route.method;
     report_.preconditioner = plan.route.preconditioner;
-    report_.factors = plan.route.library();
+    report_.factors = plan.route.factored_by();
     report_.choice = std::move(choice);
     report_.ordering = plan.ready->info.ordering;
     report_.shift = plan.ready->info.shift;

@@ -120,7 +120,7 @@ Plan::Plan(const Route& route, const SetupRequest& request, std::unique_ptr<Fact
       ready(std::make_shared<ReadyPreconditioner>()),
       factors(std::move(factored)),
       method(make_direct(request, *factors)) {
-  ready->info = {.name = route.library(),
+  ready->info = {.name = route.factored_by(),
                  .bytes = factors->bytes(),
                  .factor_entries = std::max<Count>(factors->cost().entries, 1)};
 }

@@ -75,7 +75,7 @@ bool give_verdict(ColumnReport& report, const Evidence& evidence) {
   const bool stagnated = report.reason == StopReason::stagnation;
   const bool at_floor = stagnated && is_at_floor(evidence.backward_error, evidence.epsilon);
   const bool by_least_squares = evidence.route.factoring == Factoring::mumps_least_squares;
-  const bool by_mumps = evidence.route.library() == "mumps" && !by_least_squares;
+  const bool by_mumps = evidence.route.factored_by() == "mumps" && !by_least_squares;
   const bool small = report.relative_residual < (evidence.single ? 1e-2 : 1e-6);
   const bool misses_empty_row = evidence.empty_row && report.reason != StopReason::inconsistent &&
                                 report.reason != StopReason::max_iterations;

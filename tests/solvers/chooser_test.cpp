@@ -31,7 +31,7 @@ std::string first_choice(const Traits& traits, std::int64_t solves) {
   Chooser chooser(traits, options);
   chooser.begin(options, [](const Route&) { return false; });
   const Route& route = *chooser.next();
-  return route.is_direct() ? route.library() : route.preconditioner;
+  return route.is_direct() ? route.factored_by() : route.preconditioner;
 }
 
 TEST(Chooser, LargeMeshesGoStraightToMultigrid) {
