@@ -76,10 +76,6 @@ std::unique_ptr<Factors> analyse_on_host(const Matrix& matrix, const Memory& mem
 /// For users: why cuDSS cannot be used. Empty if it can. The first call loads the library.
 std::string cudss_absence();
 
-inline bool cudss_available() {
-  return cudss_absence().empty();
-}
-
 /// Orders and analyses a matrix in the memory of the current GPU, which must be current in every later call.
 /// The offsets, the columns, the stream (a cudaStream_t) and the values last given must outlive
 /// the result. Here and in `factor`, Fault::unsuitable means that Kind::general or the host may succeed.

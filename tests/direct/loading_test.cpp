@@ -15,7 +15,7 @@ namespace {
     analyse_with_cudss({}, nullptr, {});
   } catch (const Error& error) {
     std::cerr << error.what();
-    std::_Exit(!cudss_available() && cudss_absence() == error.what() ? 0 : 1);
+    std::_Exit(!cudss_absence().empty() && cudss_absence() == error.what() ? 0 : 1);
   }
   std::_Exit(1);
 }
