@@ -1,7 +1,8 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(warmsolve_solvers STATIC
-  device.cpp input.cpp device/budget.cpp device/cpu/half.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
+  device.cpp input.cpp device/budget.cpp
+  device/cpu/half.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
   krylov/verdict.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
 target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct OpenMP::OpenMP_CXX)
 target_compile_options(warmsolve_solvers PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)

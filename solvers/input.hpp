@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 
 namespace warmsolve::solvers {
@@ -49,7 +50,15 @@ struct MatrixBytes {
 /// Throws Error for a shape that is malformed or past the limits. Allocates nothing.
 MatrixBytes check_shape(const MatrixShape& shape);
 
-/// A system in untrusted host memory of any alignment: it is copied to the device, then validated there.
+/// The arrays are as in SystemInput.
+struct MatrixInput {
+  MatrixShape shape;
+  Bytes row_indices;
+  Bytes column_indices;
+  Bytes values;
+};
+
+/// A system in untrusted memory of any alignment, the host's or the device's: it is copied, then validated.
 /// Indices count from 0 and may be unsorted; repeated entries are summed.
 struct SystemInput {
   MatrixShape shape;
@@ -64,6 +73,9 @@ struct SystemInput {
   Bytes near_nullspace;
   /// Optional vectors of the matrix's type, one after another, that span its null space.
   Bytes nullspace;
+
+  /// Optional: a matrix of the same size and scalar type, from which the preconditioners are built.
+  std::optional<MatrixInput> preconditioning;
 
   /// What factors in host memory count against, on a GPU. It must outlive the system. Null: no limit.
   Budget* host_budget = nullptr;

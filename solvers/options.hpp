@@ -25,6 +25,13 @@ enum class NullspaceChoice { automatic, none, constant };
 /// The order in which sor, icc and ilu take the rows.
 enum class Ordering { automatic, natural, multicolor };
 
+/// Which of A, Aᵀ and Aᴴ is solved with.
+enum class Orientation { plain, transposed, adjoint };
+
+/// Where a column starts if its request has no guess. `history` is the combination of the session's recent
+/// solutions that suits b best.
+enum class Guess { zero, previous, history };
+
 /// An absent value is chosen from the matrix.
 struct AmgOptions {
   std::optional<double> strength_threshold;  ///< In [0, 1).
@@ -63,6 +70,8 @@ struct SolveOptions {
   SorOptions sor;
   int chebyshev_degree = 5;  ///< 1 to 16: it takes one product fewer.
   AmgOptions amg;
+  Orientation orientation = Orientation::plain;
+  Guess guess = Guess::zero;
   bool keep_history = false;
   Monitor monitor;
   /// Called when a set-up lacks memory. It frees some that is not this system's, or returns false.

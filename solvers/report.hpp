@@ -60,6 +60,16 @@ struct SolveReport {
   std::vector<std::string> notes;  ///< For users: what was done that they did not ask for, and why.
   std::string factors;             ///< Of the direct method: cudss or mumps.
   std::string choice;              ///< For users: why `auto` took this solver. Empty if it had no say.
+  int block_width = 1;             ///< The most columns, other requests' included, that ran as one block.
+};
+
+struct UpdateReport {
+  /// What became of the resident set-ups: kept, refreshed or rebuilt, whichever is the dearest. Empty if
+  /// there were none.
+  std::string setup;
+  double upload_ms = 0;
+  double setup_ms = 0;
+  std::vector<std::string> notes;  ///< For users: what was done that they did not ask for, and why.
 };
 
 /// The signs of the diagonal's real parts, rows that hold nothing else aside.

@@ -53,7 +53,24 @@ class ResidentSystem final : public System {
     first_plan(options);
   }
 
-  SolveReport solve(const Block& block, const SolveOptions& options, std::stop_token stop) override {
+  std::vector<Reply> solve_together(std::span<const Request> requests, const SolveOptions& options) override {
+    std::vector<Reply> replies(requests.size());
+    for (std::size_t k = 0; k < requests.size(); ++k) {
+      try {
+        replies[k].report = solve_one(requests[k].block, options, requests[k].stop);
+      } catch (const Error& error) {
+        if (error.fault() != Fault::invalid_input) throw;
+        replies[k].error = std::current_exception();
+      }
+    }
+    return replies;
+  }
+
+  UpdateReport update(const Update& /*update*/) override {
+    throw Error(Fault::unsuitable, "new values are not supported yet");
+  }
+
+  SolveReport solve_one(const Block& block, const SolveOptions& options, const std::stop_token& stop) {
     queue_.enter();
     check_names(*matrix_, options);
     check_length(block.b.size(), block.columns, "the right-hand side");
@@ -72,7 +89,7 @@ class ResidentSystem final : public System {
     return report;
   }
 
-  void row_sums(std::span<std::byte> sums) override {
+  void row_sums(std::span<std::byte> sums, Orientation /*orientation*/) override {
     queue_.enter();
     check_length(sums.size(), 1, "the vector of row sums");
     queue_.copy(sums.data(), sum_rows(queue_, matrix_->csr).data(), sums.size());

@@ -1,4 +1,4 @@
-// Hardware, Queue and Loop on the CPU, where each operation is complete when its call returns.
+// Hardware and Queue on the CPU, where each operation is complete when its call returns.
 
 #include <omp.h>
 #include <sys/mman.h>
@@ -9,7 +9,6 @@
 #include <cstdlib>
 
 #include "solvers/device/kernels.hpp"
-#include "solvers/device/loop.hpp"
 #include "solvers/text.hpp"
 
 namespace warmsolve::solvers::cpu {
@@ -71,18 +70,6 @@ void Queue::start_clock() {}
 
 std::optional<double> Queue::stop_clock() {
   return std::nullopt;
-}
-
-struct Loop::Recording {};
-
-Loop::Loop(Queue& queue, const int* halt, std::function<void()> body, int /*usual_turns*/)
-    : queue_(queue), halt_(halt), body_(std::move(body)) {}
-
-Loop::~Loop() = default;
-
-void Loop::run() {
-  const Gate gate(queue_, halt_);
-  while (*halt_ == 0) body_();
 }
 
 }  // namespace warmsolve::solvers::cpu
