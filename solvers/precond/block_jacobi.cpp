@@ -83,21 +83,26 @@ template <class Stored>
 class BlockJacobi final : public Preconditioner {
  public:
   BlockJacobi(const SetupRequest& request, const Csr& inverse)
-      : queue_(request.queue),
-        inverse_(pack(queue_, inverse, kPrecisionOf<Stored>)),
-        in_(filled<Stored>(queue_, inverse_.rows, 0)),
-        out_(queue_, inverse_.rows) {}
+      : BlockJacobi(request.queue, share(pack(request.queue, inverse, kPrecisionOf<Stored>))) {}
+  BlockJacobi(Queue& queue, std::shared_ptr<const Packed> inverse)
+      : queue_(queue),
+        inverse_(std::move(inverse)),
+        in_(filled<Stored>(queue_, inverse_->rows, 0)),
+        out_(queue_, inverse_->rows) {}
 
   [[nodiscard]] Port port() const override {
     return StagedPort<Stored>{nullptr, in_.data(), out_.data(), nullptr};
   }
   void apply(double* dot) override {
-    combine<Stored>(queue_, out_.data(), inverse_, {in_.data()}, {in_.data(), 0}, {}, dot);
+    combine<Stored>(queue_, out_.data(), *inverse_, {in_.data()}, {in_.data(), 0}, {}, dot);
+  }
+  [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override {
+    return std::make_unique<BlockJacobi>(queue_, inverse_);
   }
 
  private:
   Queue& queue_;
-  Packed inverse_;
+  std::shared_ptr<const Packed> inverse_;
   Buffer<Stored> in_;
   Buffer<Stored> out_;
 };

@@ -69,53 +69,72 @@ UnitDiagonal scale_to_unit_diagonal(Queue& queue, const Operator& matrix) {
 }
 
 template <class Stored>
+struct Polynomial {
+  Packed matrix;
+  Buffer<Stored> before;
+  Buffer<Stored> after;
+  std::vector<double> roots;
+};
+
+template <class Stored>
+Polynomial<Stored> fit_polynomial(const SetupRequest& request) {
+  Queue& queue = request.queue;
+  const UnitDiagonal scaled = scale_to_unit_diagonal(queue, request.matrix);
+  Packed matrix = pack(queue, scaled.matrix, kPrecisionOf<Stored>);
+  const int degree = request.options.chebyshev_degree;
+  const Analysis& analysis = request.matrix.analysis;
+  const bool hermitian = analysis.info.hermitian && !analysis.is_indefinite();  // Once scaled.
+  const double high = hermitian
+                          ? std::min(1.02 * scaled.bound, 1.15 * largest_eigenvalue<Stored>(queue, matrix))
+                          : 1.02 * scaled.bound;
+  // A narrower interval leaves more room for eigenvalues off the real axis.
+  const double low = high * (hermitian ? std::min(0.3, 0.6 / (degree * degree)) : 0.2);
+  return {std::move(matrix), converted<Stored>(queue, scaled.before), converted<Stored>(queue, scaled.after),
+          leja_roots(degree, low, high)};
+}
+
+template <class Stored>
 class Chebyshev final : public Preconditioner {
  public:
-  Chebyshev(const SetupRequest& request, const UnitDiagonal& scaled)
-      : queue_(request.queue),
-        matrix_(pack(queue_, scaled.matrix, kPrecisionOf<Stored>)),
-        before_(converted<Stored>(queue_, scaled.before)),
-        after_(converted<Stored>(queue_, scaled.after)),
-        in_(filled<Stored>(queue_, matrix_.rows, 0)),
-        out_(filled<Stored>(queue_, matrix_.rows, 0)),
-        spare_(filled<Stored>(queue_, matrix_.rows, 0)) {
-    const int degree = request.options.chebyshev_degree;
-    const Analysis& analysis = request.matrix.analysis;
-    const bool hermitian = analysis.info.hermitian && !analysis.is_indefinite();  // Once scaled.
-    const double high =
-        hermitian ? std::min(1.02 * scaled.bound, 1.15 * largest_eigenvalue<Stored>(queue_, matrix_))
-                  : 1.02 * scaled.bound;
-    // A narrower interval leaves more room for eigenvalues off the real axis.
-    roots_ = leja_roots(degree, high * (hermitian ? std::min(0.3, 0.6 / (degree * degree)) : 0.2), high);
-  }
+  explicit Chebyshev(const SetupRequest& request)
+      : Chebyshev(request.queue, share(fit_polynomial<Stored>(request))) {}
+  Chebyshev(Queue& queue, std::shared_ptr<const Polynomial<Stored>> polynomial)
+      : queue_(queue),
+        polynomial_(std::move(polynomial)),
+        in_(filled<Stored>(queue_, polynomial_->matrix.rows, 0)),
+        out_(filled<Stored>(queue_, in_.size(), 0)),
+        spare_(filled<Stored>(queue_, in_.size(), 0)) {}
 
   [[nodiscard]] Port port() const override {
-    return StagedPort<Stored>{before_.data(), in_.data(), out_.data(), after_.data()};
+    return StagedPort<Stored>{polynomial_->before.data(), in_.data(), out_.data(), polynomial_->after.data()};
   }
 
   void apply(double* dot) override {
+    const Packed& a = polynomial_->matrix;
+    const std::vector<double>& roots = polynomial_->roots;
     const Stored* f = in_.data();
     // The first sweep from zero gives only a multiple of f, so it is never stored.
-    Term<Stored> x{f, static_cast<RealOf<Stored>>(1 / roots_.front())};
-    if (roots_.size() == 1) return combine<Stored>(queue_, out_.data(), matrix_, {f, 0}, x, {}, dot);
-    for (std::size_t k = 1; k < roots_.size(); ++k) {
-      const std::size_t left = roots_.size() - 1 - k;
-      const auto w = static_cast<RealOf<Stored>>(1 / roots_[k]);
+    Term<Stored> x{f, static_cast<RealOf<Stored>>(1 / roots.front())};
+    if (roots.size() == 1) return combine<Stored>(queue_, out_.data(), a, {f, 0}, x, {}, dot);
+    for (std::size_t k = 1; k < roots.size(); ++k) {
+      const std::size_t left = roots.size() - 1 - k;
+      const auto w = static_cast<RealOf<Stored>>(1 / roots[k]);
       Stored* into = left % 2 == 0 ? out_.data() : spare_.data();
-      combine<Stored>(queue_, into, matrix_, {x.vector, -w * x.weight}, {f, w}, x, left == 0 ? dot : nullptr);
+      combine<Stored>(queue_, into, a, {x.vector, -w * x.weight}, {f, w}, x, left == 0 ? dot : nullptr);
       x = {into};
     }
   }
 
+  [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override {
+    return std::make_unique<Chebyshev>(queue_, polynomial_);
+  }
+
  private:
   Queue& queue_;
-  Packed matrix_;
-  Buffer<Stored> before_;
-  Buffer<Stored> after_;
+  std::shared_ptr<const Polynomial<Stored>> polynomial_;
   Buffer<Stored> in_;
   Buffer<Stored> out_;
   Buffer<Stored> spare_;
-  std::vector<double> roots_;
 };
 
 }  // namespace
@@ -125,7 +144,7 @@ std::unique_ptr<Preconditioner> make_chebyshev(const SetupRequest& request) {
   if (request.definite)
     require_definite_diagonal(request.matrix, "chebyshev under cg or minres",
                               "jacobi with minres, or ilu with gmres");
-  return make_in_own_precision<Chebyshev>(request, scale_to_unit_diagonal(request.queue, request.matrix));
+  return make_in_own_precision<Chebyshev>(request);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

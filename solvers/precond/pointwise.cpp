@@ -8,14 +8,18 @@ namespace {
 class Identity final : public Preconditioner {
  public:
   [[nodiscard]] Port port() const override { return IdentityPort{}; }
+  [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override { return std::make_unique<Identity>(); }
 };
 
 /// Where M must be definite, it holds the diagonal's sizes.
 template <class Stored>
 class Jacobi final : public Preconditioner {
  public:
-  explicit Jacobi(const SetupRequest& request) : weights_(weigh(request)) {}
-  [[nodiscard]] Port port() const override { return DiagonalPort<Stored>{weights_.data()}; }
+  explicit Jacobi(const SetupRequest& request) : weights_(share(weigh(request))) {}
+  [[nodiscard]] Port port() const override { return DiagonalPort<Stored>{weights_->data()}; }
+  [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override {
+    return std::make_unique<Jacobi>(*this);
+  }
 
   static Buffer<Stored> weigh(const SetupRequest& request) {
     const Analysis& analysis = request.matrix.analysis;
@@ -28,7 +32,7 @@ class Jacobi final : public Preconditioner {
   }
 
  private:
-  Buffer<Stored> weights_;
+  std::shared_ptr<const Buffer<Stored>> weights_;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@
 namespace warmsolve::solvers::WS_FIELD {
 
 /// M stands for sign * unit * A, with the Analysis's two numbers: it is of order 1, and positive definite if
-/// A is definite of either sign.
+/// A is definite of either sign. It keeps nothing of the request that it was built from but the queue.
 class Preconditioner {
  public:
   virtual ~Preconditioner() = default;
@@ -22,6 +22,9 @@ class Preconditioner {
 
   /// `dot` may be null, and only a Hermitian M need fill it. Can be recorded.
   virtual void apply(double* /*dot*/) {}
+
+  /// The same M with work vectors of its own. It shares all that is constant, and issues the same kernels.
+  [[nodiscard]] virtual std::unique_ptr<Preconditioner> twin() const = 0;
 
   /// Adds what is particular to it.
   virtual void describe(PreconditionerInfo& /*info*/) const {}
@@ -52,6 +55,12 @@ std::unique_ptr<Preconditioner> make_in_own_precision(const SetupRequest& reques
   if (request.matrix.single())
     return std::make_unique<Kind<Narrow>>(request, std::forward<Arguments>(arguments)...);
   return std::make_unique<Kind<Scalar>>(request, std::forward<Arguments>(arguments)...);
+}
+
+/// For what twins share.
+template <class T>
+std::shared_ptr<const T> share(T value) {
+  return std::make_shared<const T>(std::move(value));
 }
 
 /// 1 / value; but 1 where that is not a finite Stored, as in an empty row.

@@ -33,18 +33,30 @@ Buffer<Work> divided(Queue& queue, const Buffer<double>& values, double divisor)
 
 template <class Work>
 Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale)
-    : queue_(queue), scale_(divided<Work>(queue, hierarchy.scale, typical_scale)) {
-  if (!hierarchy.row_scale.empty()) row_scale_ = converted<Work>(queue, hierarchy.row_scale);
-  for (Level& level : hierarchy.levels) {
+    : Cycle(queue, std::make_shared<Operators>(Operators{
+                       std::move(hierarchy.levels), divided<Work>(queue, hierarchy.scale, typical_scale),
+                       hierarchy.row_scale.empty() ? Buffer<Work>()
+                                                   : converted<Work>(queue, hierarchy.row_scale)})) {}
+
+template <class Work>
+Cycle<Work>::Cycle(Queue& queue, std::shared_ptr<Operators> operators)
+    : queue_(queue), operators_(std::move(operators)) {
+  for (const Level& level : operators_->levels) {
     const Index n = level.rows;
-    stages_.push_back({std::move(level), {queue, n}, {queue, n}, {queue, n}, {queue, n}});
+    stages_.push_back({level, {queue, n}, {queue, n}, {queue, n}, {queue, n}});
   }
 }
 
 template <class Work>
 Port Cycle<Work>::port() const {
-  return StagedPort<Work>{(row_scale_.empty() ? scale_ : row_scale_).data(), stages_.front().in.data(),
-                          stages_.front().out.data(), scale_.data()};
+  const Operators& m = *operators_;
+  return StagedPort<Work>{(m.row_scale.empty() ? m.scale : m.row_scale).data(), stages_.front().in.data(),
+                          stages_.front().out.data(), m.scale.data()};
+}
+
+template <class Work>
+std::unique_ptr<Preconditioner> Cycle<Work>::twin() const {
+  return std::make_unique<Cycle>(queue_, operators_);
 }
 
 template <class Work>
@@ -114,9 +126,9 @@ double Cycle<Work>::amplification() {
 
 template <class Work>
 void Cycle<Work>::narrow() {
-  for (Stage& stage : stages_) {
-    if (stage.level.inverted || stage.level.entries < kLeastNarrowed) continue;
-    for (Packed* matrix : {&stage.level.matrix, &stage.level.restriction, &stage.level.prolongation}) {
+  for (Level& level : operators_->levels) {
+    if (level.inverted || level.entries < kLeastNarrowed) continue;
+    for (Packed* matrix : {&level.matrix, &level.restriction, &level.prolongation}) {
       if (matrix->rows > 0) narrow_to_half(queue_, *matrix);
     }
   }

@@ -16,19 +16,28 @@ class Cycle final : public Preconditioner {
   /// The finest level's scale is divided by `typical_scale`, to fit Work's range.
   Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale);
 
+  /// What twins share.
+  struct Operators {
+    std::vector<Level> levels;
+    Buffer<Work> scale;
+    Buffer<Work> row_scale;  ///< Empty where `scale` serves.
+  };
+  Cycle(Queue& queue, std::shared_ptr<Operators> operators);
+
   [[nodiscard]] Port port() const override;
   void apply(double* dot) override;
+  [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override;
   void describe(PreconditionerInfo& info) const override;
 
   /// An estimate of the cycle's norm, and so of the condition number of the matrix with a unit diagonal.
   double amplification();
 
-  /// Stores the larger sparse matrices in half precision.
+  /// Stores the larger sparse matrices in half precision. Only before it has a twin.
   void narrow();
 
  private:
   struct Stage {
-    Level level;
+    const Level& level;
     Buffer<Work> in;
     Buffer<Work> out;
     Buffer<Work> spare;
@@ -38,8 +47,7 @@ class Cycle final : public Preconditioner {
   void descend(std::size_t depth, double* dot);
 
   Queue& queue_;
-  Buffer<Work> scale_;
-  Buffer<Work> row_scale_;  ///< Empty where scale_ serves.
+  std::shared_ptr<Operators> operators_;
   std::vector<Stage> stages_;
 };
 

@@ -6,7 +6,7 @@
 #include "solvers/text.hpp"
 
 // Each device supplies:
-//   substitute(queue, triangle, f, x)   can be recorded; x may be f
+//   substitute(queue, sweep, f, x)      can be recorded; x may be f
 //   clear_position(view, position)      to be called on every position before each substitution
 //   relative_sweep_time(matrix, depth)
 #ifdef __CUDACC__
@@ -74,33 +74,54 @@ double promised_time(Queue& queue, const Trial& trial) {
 }
 
 template <class Stored>
+struct Triangles {
+  Triangle<Stored> lower;
+  Triangle<Stored> upper;  ///< Has no rows if there is none.
+  int repeats;
+  double factor;  ///< M stands for this times A.
+  Packed matrix;  ///< A, if there are repeats.
+  PreconditionerInfo info;
+};
+
+template <class Stored>
+Triangles<Stored> lay_out_triangles(const SetupRequest& request, const Trial& trial) {
+  Queue& queue = request.queue;
+  const Analysis& analysis = request.matrix.analysis;
+  const Splitting& splitting = trial.splitting;
+  const Index* unknowns = trial.reordered.source.data();
+  Triangles<Stored> triangles{.repeats = splitting.repeats, .factor = analysis.sign() * analysis.unit};
+  triangles.lower = lay_out_triangle<Stored>(queue, {trial.half(false), trial.lower, splitting.pivots.data(),
+                                                     unknowns, triangles.factor / splitting.gain});
+  if (!splitting.lower_only) {
+    triangles.upper = lay_out_triangle<Stored>(queue, {trial.half(true), find_levels(queue, trial.half(true)),
+                                                       splitting.pivots.data(), unknowns, 0});
+  }
+  if (splitting.repeats > 1) triangles.matrix = pack(queue, request.matrix.csr, analysis.exact_precision);
+
+  triangles.info.ordering = unknowns != nullptr ? "multicolor" : "natural";
+  triangles.info.shift = splitting.shift;
+  if (splitting.shift == 0) return triangles;
+  const Index row = unknowns != nullptr ? read(queue, unknowns + splitting.failed_row) : splitting.failed_row;
+  triangles.info.notes.push_back(text("the pivot of row ", row,
+                                      " (counting from 0) failed, so the incomplete factors are ",
+                                      "those of the matrix with a diagonal shift of ", splitting.shift));
+  return triangles;
+}
+
+template <class Stored>
 class Triangular final : public Preconditioner {
  public:
   Triangular(const SetupRequest& request, const Trial& trial)
-      : queue_(request.queue),
-        matrix_(request.matrix),
-        repeats_(trial.splitting.repeats),
-        in_(queue_, matrix_.rows()),
-        out_(filled<Stored>(queue_, matrix_.rows(), 0)),
-        rest_(queue_, repeats_ > 1 ? matrix_.rows() : 0) {
-    const Splitting& splitting = trial.splitting;
-    const Index* unknowns = trial.reordered.source.data();
-    lower_ = lay_out_triangle<Stored>(queue_, {trial.half(false), trial.lower, splitting.pivots.data(),
-                                               unknowns, factor() / splitting.gain});
-    if (!splitting.lower_only) {
-      upper_ = lay_out_triangle<Stored>(queue_, {trial.half(true), find_levels(queue_, trial.half(true)),
-                                                 splitting.pivots.data(), unknowns, 0});
-    }
+      : Triangular(request.queue, share(lay_out_triangles<Stored>(request, trial))) {}
+  Triangular(Queue& queue, std::shared_ptr<const Triangles<Stored>> triangles)
+      : queue_(queue),
+        triangles_(std::move(triangles)),
+        in_(queue_, triangles_->lower.rows),
+        out_(filled<Stored>(queue_, in_.size(), 0)),
+        rest_(queue_, triangles_->repeats > 1 ? in_.size() : 0),
+        lower_(queue_, triangles_->lower),
+        upper_(queue_, triangles_->upper) {
     end_sweeps(nullptr, nullptr);
-
-    info_.ordering = unknowns != nullptr ? "multicolor" : "natural";
-    info_.shift = splitting.shift;
-    if (splitting.shift == 0) return;
-    const Index row =
-        unknowns != nullptr ? read(queue_, unknowns + splitting.failed_row) : splitting.failed_row;
-    info_.notes.push_back(text("the pivot of row ", row,
-                               " (counting from 0) failed, so the incomplete factors are ",
-                               "those of the matrix with a diagonal shift of ", splitting.shift));
   }
 
   [[nodiscard]] Port port() const override {
@@ -108,21 +129,26 @@ class Triangular final : public Preconditioner {
   }
 
   void apply(double* dot) override {
-    for (int repeat = 0; repeat < repeats_; ++repeat) {
+    const Triangles<Stored>& m = *triangles_;
+    for (int repeat = 0; repeat < m.repeats; ++repeat) {
       Stored* step = repeat == 0 ? out_.data() : rest_.data();
       if (repeat > 0)
-        combine<Stored>(queue_, step, matrix_.packed, {out_.data(), static_cast<RealOf<Stored>>(-factor())},
+        combine<Stored>(queue_, step, m.matrix, {out_.data(), static_cast<RealOf<Stored>>(-m.factor)},
                         {in_.data()});
       substitute(queue_, lower_, repeat == 0 ? in_.data() : step, step);
-      if (upper_.rows > 0) substitute(queue_, upper_, step, step);
-      end_sweeps(repeat > 0 ? step : nullptr, repeat + 1 == repeats_ ? dot : nullptr);
+      if (m.upper.rows > 0) substitute(queue_, upper_, step, step);
+      end_sweeps(repeat > 0 ? step : nullptr, repeat + 1 == m.repeats ? dot : nullptr);
     }
   }
 
+  [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override {
+    return std::make_unique<Triangular>(queue_, triangles_);
+  }
+
   void describe(PreconditionerInfo& info) const override {
-    info.ordering = info_.ordering;
-    info.shift = info_.shift;
-    info.notes = info_.notes;
+    info.ordering = triangles_->info.ordering;
+    info.shift = triangles_->info.shift;
+    info.notes = triangles_->info.notes;
   }
 
   /// Readies the triangles for their next use, adds any `step` to the result, and leaves any `dot`.
@@ -140,17 +166,13 @@ class Triangular final : public Preconditioner {
   }
 
  private:
-  [[nodiscard]] double factor() const { return matrix_.analysis.sign() * matrix_.analysis.unit; }
-
   Queue& queue_;
-  const Operator& matrix_;
-  int repeats_;
+  std::shared_ptr<const Triangles<Stored>> triangles_;
   Buffer<Stored> in_;
   Buffer<Stored> out_;
   Buffer<Stored> rest_;
-  Triangle<Stored> lower_;
-  Triangle<Stored> upper_;
-  PreconditionerInfo info_;
+  Sweep<Stored> lower_;
+  Sweep<Stored> upper_;
 };
 
 }  // namespace

@@ -136,8 +136,6 @@ Triangle<Stored> lay_out_triangle(Queue& queue, const TriangleSource& source) {
                     }
                   }
                 });
-  triangle.solved = filled<Stored>(queue, Count{n} + 1, 0);
-  triangle.ticket = Buffer<Index>(queue, 1);
   if (queue.width() == 1) triangle.waves = find_waves(queue, half, kPartRows<Stored>);
   return triangle;
 }

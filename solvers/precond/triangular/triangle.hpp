@@ -53,13 +53,23 @@ struct Triangle {
   Buffer<Stored> weights;   ///< For each position. Empty where all are 1.
   Buffer<Index> positions;  ///< For each entry, its column's. Padding has `rows`.
   Buffer<Stored> values;
+  std::vector<Index> waves;  ///< Parts waves[k] to waves[k + 1] - 1 need nothing of each other.
+};
+
+/// A triangle, and what one substitution at a time writes.
+template <class Stored>
+struct Sweep {
+  const Triangle<Stored>& triangle;
   Buffer<Stored> solved;  ///< x by position, and then a zero for the padding.
   Buffer<Index> ticket;
-  std::vector<Index> waves;  ///< Parts waves[k] to waves[k + 1] - 1 need nothing of each other.
+
+  Sweep(Queue& queue, const Triangle<Stored>& triangle)
+      : triangle(triangle), solved(filled<Stored>(queue, Count{triangle.rows} + 1, 0)), ticket(queue, 1) {}
 
   [[nodiscard]] TriangleView<Stored> view() const {
-    return {rows,           first_strands.data(), strands.data(), unknowns.data(),
-            weights.data(), positions.data(),     values.data(),  solved.data(),
+    const Triangle<Stored>& t = triangle;
+    return {t.rows,           t.first_strands.data(), t.strands.data(), t.unknowns.data(),
+            t.weights.data(), t.positions.data(),     t.values.data(),  solved.data(),
             ticket.data()};
   }
 };

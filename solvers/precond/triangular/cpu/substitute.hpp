@@ -9,8 +9,9 @@
 namespace warmsolve::solvers::WS_FIELD {
 
 template <class Stored>
-void substitute(Queue& queue, const Triangle<Stored>& triangle, const Stored* f, Stored* x) {
-  const TriangleView<Stored> t = triangle.view();
+void substitute(Queue& queue, const Sweep<Stored>& sweep, const Stored* f, Stored* x) {
+  const Triangle<Stored>& triangle = sweep.triangle;
+  const TriangleView<Stored> t = sweep.view();
   const auto solve_strand = [=](const Strand& strand) {
     const int lanes = strand.lanes();
     for (int k = 0; k < strand.rows; ++k) {

@@ -133,12 +133,13 @@ __global__ void __launch_bounds__(kLargeBlock)
 }
 
 template <class Stored>
-void substitute(Queue& queue, const Triangle<Stored>& triangle, const Stored* f, Stored* x) {
+void substitute(Queue& queue, const Sweep<Stored>& sweep, const Stored* f, Stored* x) {
+  const Triangle<Stored>& triangle = sweep.triangle;
   // Thin levels make a chain, and warps that wait for their turn take issue slots from the one that has it.
   const bool thin = triangle.rows < 12 * triangle.strands.size();
   launch<substitute_kernel<Stored>>(
       queue, {divide_up(triangle.rows, kPartRows<Stored>), thin ? kLargeBlock / 2 : kPartRows<Stored> / 8},
-      queue.gate(), triangle.view(), f, x);
+      queue.gate(), sweep.view(), f, x);
 }
 
 template <class Stored>
