@@ -86,10 +86,6 @@ class CudssFactors final : public Factors {
     if (!cudss_.threading_layer.empty()) {
       check(cudss_.set_threading_layer(handle_.get(), cudss_.threading_layer.c_str()));
     }
-    for (auto* vector : {&b_, &x_}) {
-      *vector = make<cudssMatrix_t>(cudss_.matrix_create_dn, cudss_.matrix_destroy, matrix.rows, 1,
-                                    matrix.rows, nullptr, scalar_type(), CUDSS_LAYOUT_COL_MAJOR);
-    }
     analyse();
   }
 
@@ -116,15 +112,31 @@ class CudssFactors final : public Factors {
     return {.replaced = get<std::int32_t>(CUDSS_DATA_NPIVOTS).value_or(0)};
   }
 
-  void solve(const void* b, void* x) override {
+  void solve(const void* b, void* x, int columns) override {
     if (state_ != State::factored) throw Error(Fault::invalid_input, "there are no factors to solve with");
-    check(cudss_.matrix_set_values(b_.get(), b));
-    check(cudss_.matrix_set_values(x_.get(), x));
-    execute(CUDSS_PHASE_SOLVE);
+    const Vectors& block = vectors(columns);
+    check(cudss_.matrix_set_values(block.b.get(), b));
+    check(cudss_.matrix_set_values(block.x.get(), x));
+    execute(CUDSS_PHASE_SOLVE, columns);
   }
 
  private:
   enum class State { analysed, factored, failed };
+
+  struct Vectors {
+    Owned<cudssMatrix_t> b;
+    Owned<cudssMatrix_t> x;
+  };
+
+  const Vectors& vectors(int columns) {
+    Vectors& block = vectors_[columns];
+    for (auto* matrix : {&block.b, &block.x}) {
+      if (*matrix) continue;
+      *matrix = make<cudssMatrix_t>(cudss_.matrix_create_dn, cudss_.matrix_destroy, matrix_.rows, columns,
+                                    matrix_.rows, nullptr, scalar_type(), CUDSS_LAYOUT_COL_MAJOR);
+    }
+    return block;
+  }
 
   [[nodiscard]] cudaDataType_t scalar_type() const { return matrix_.complex ? CUDA_C_64F : CUDA_R_64F; }
 
@@ -175,8 +187,10 @@ class CudssFactors final : public Factors {
              .flops = static_cast<double>(get<std::int64_t>(CUDSS_DATA_FLOPS).value_or(0))};
   }
 
-  void execute(cudssPhase_t phase) {
-    check(cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), a_.get(), x_.get(), b_.get()));
+  void execute(cudssPhase_t phase, int columns = 1) {
+    const Vectors& block = vectors(columns);
+    check(cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), a_.get(), block.x.get(),
+                         block.b.get()));
   }
 
   template <class Value>
@@ -227,8 +241,7 @@ class CudssFactors final : public Factors {
   Owned<cudssHandle_t> handle_;
   Owned<cudssConfig_t> config_;
   Owned<cudssMatrix_t> a_;
-  Owned<cudssMatrix_t> b_;
-  Owned<cudssMatrix_t> x_;
+  std::unordered_map<int, Vectors> vectors_;  ///< By their number of columns.
   Owned<cudssData_t> data_;
 };
 

@@ -117,11 +117,7 @@ Factorization::Factorization(Queue& queue, const Operator& matrix, Factoring fac
     factors_ = direct::analyse_with_cudss(view, queue.stream(), memory_);
     return;
   }
-  if (staged_ || augmented_) {
-    host_b_ = direct::allocate<Scalar>(memory_, view.rows);
-    host_x_ = direct::allocate<Scalar>(memory_, view.rows);
-    std::fill_n(host_b_.get(), view.rows, Scalar(0));
-  }
+  if (staged_ || augmented_) make_host_vectors(1);
   direct::Array<Index> offsets;
   direct::Array<Index> indices;
   if (staged_) {
@@ -170,12 +166,25 @@ void Factorization::factor(const std::function<bool()>& make_room) {
   host_values_.reset();
 }
 
-void Factorization::solve(const Scalar* b, Scalar* x) {
-  if (!host_b_) return factors_->solve(b, x);
-  queue_.copy(host_b_.get(), b, rows_ * sizeof(Scalar));
+void Factorization::make_host_vectors(int columns) {
+  const Count size = Count{rows_} * (augmented_ ? 2 : 1) * columns;
+  auto b = direct::allocate<Scalar>(memory_, size);
+  std::fill_n(b.get(), size, Scalar(0));
+  host_x_ = direct::allocate<Scalar>(memory_, size);
+  host_b_ = std::move(b);
+  host_columns_ = columns;
+}
+
+void Factorization::solve(const Scalar* b, Scalar* x, int columns) {
+  if (!host_b_) return factors_->solve(b, x, columns);
+  if (columns > host_columns_) make_host_vectors(columns);
+  const Count n = rows_;
+  const Count added = augmented_ ? n : 0;
+  for (int k = 0; k < columns; ++k) queue_.copy(&host_b_[k * (n + added)], b + k * n, n * sizeof(Scalar));
   queue_.wait();
-  factors_->solve(host_b_.get(), host_x_.get());
-  queue_.copy(x, host_x_.get() + (augmented_ ? rows_ : 0), rows_ * sizeof(Scalar));
+  factors_->solve(host_b_.get(), host_x_.get(), columns);
+  for (int k = 0; k < columns; ++k)
+    queue_.copy(x + k * n, &host_x_[k * (n + added) + added], n * sizeof(Scalar));
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -21,8 +21,8 @@ class Factorization {
   /// Throws Error, before it takes any memory, if the predicted peak does not fit. `make_room` may be empty.
   void factor(const std::function<bool()>& make_room);
 
-  /// Both vectors are in device memory.
-  void solve(const Scalar* b, Scalar* x);
+  /// Both are in device memory, and hold 1 to kWidestBlock columns, one after another.
+  void solve(const Scalar* b, Scalar* x, int columns = 1);
 
   /// The null pivots, where the library finds them.
   [[nodiscard]] const direct::Pivots& null_pivots() const { return null_pivots_; }
@@ -30,6 +30,7 @@ class Factorization {
 
  private:
   direct::Memory make_memory();
+  void make_host_vectors(int columns);
   template <class T>
   direct::Array<T> stage(const Buffer<T>& buffer);
 
@@ -44,6 +45,7 @@ class Factorization {
   direct::Array<Scalar> host_values_;
   direct::Array<Scalar> host_b_;  ///< With host_x_, absent where the caller's vectors will do.
   direct::Array<Scalar> host_x_;
+  int host_columns_ = 0;
   bool augmented_;
   std::unique_ptr<direct::Factors> factors_;
   direct::Pivots null_pivots_;

@@ -65,9 +65,10 @@ class Factors {
   /// After an error there are no factors until a call succeeds.
   virtual Pivots factor(const void* values) = 0;
 
-  /// x = A⁻¹b, where x and b do not overlap. It takes nothing from Memory after its first call.
-  /// cuDSS does not wait for the result. Do not call this while its stream is being captured.
-  virtual void solve(const void* b, void* x) = 0;
+  /// x = A⁻¹b for 1 to kWidestBlock columns, one after another, where x and b do not overlap. It takes
+  /// nothing from Memory after its first call with that many. cuDSS does not wait for the result. Do not call
+  /// this while its stream is being captured.
+  virtual void solve(const void* b, void* x, int columns) = 0;
 };
 
 /// Orders and analyses a matrix in host memory, which is not needed after the call.

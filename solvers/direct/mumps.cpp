@@ -85,10 +85,10 @@ class HostFactors final : public Factors {
     return pivots;
   }
 
-  void solve(const void* b, void* x) override {
+  void solve(const void* b, void* x, int columns) override {
     if (!factored_) throw Error(Fault::invalid_input, "there are no factors to solve with");
-    std::memcpy(x, b, mumps_.n * kScalarBytes);
-    mumps_.set_vector(static_cast<Scalar*>(x));
+    std::memcpy(x, b, mumps_.n * kScalarBytes * columns);
+    mumps_.set_vectors(static_cast<Scalar*>(x), columns);
     mumps_.check(mumps_.run(Job::solve));
   }
 

@@ -81,7 +81,11 @@ class Instance : public std::conditional_t<Complex, ZMUMPS_STRUC_C, DMUMPS_STRUC
   void set(Control control, int value) { this->icntl[static_cast<int>(control) - 1] = value; }
   void set_null_pivot_threshold(double share) { this->cntl[2] = share; }
   void set_values(Scalar* values) { this->a = reinterpret_cast<Native*>(values); }
-  void set_vector(Scalar* vector) { this->rhs = reinterpret_cast<Native*>(vector); }
+  void set_vectors(Scalar* vectors, int columns) {
+    this->rhs = reinterpret_cast<Native*>(vectors);
+    this->nrhs = columns;
+    this->lrhs = this->n;
+  }
 
   /// A count that needs more than 32 bits comes as negated millions.
   [[nodiscard]] std::int64_t get(Count count) const {

@@ -90,6 +90,25 @@ TEST_P(EachLibrary, FactorsNewValues) {
   }
 }
 
+TEST_P(EachLibrary, SolvesBlocksOfChangingWidths) {
+  for (const Kind kind : kKinds) {
+    for (const bool complex : {false, true}) {
+      const Sample a = random_sparse(200, kind, complex);
+      Solver solver(a, GetParam());
+      solver.factor();
+      for (const int columns : {1, 3, 8, 1, 2}) {
+        Vector b;
+        for (int k = 0; k < columns * a.size(); ++k)
+          b.emplace_back(std::sin(k), complex ? std::cos(3 * k) : 0);
+        const Vector x = solver.solve(b, refinements());
+        for (int k = 0; k < columns; ++k)
+          EXPECT_LT(residual(a, column_of(b, a.size(), k), column_of(x, a.size(), k)), 1e-9)
+              << k << " of " << columns;
+      }
+    }
+  }
+}
+
 TEST_P(EachLibrary, TakesNoMemoryInAWarmSolve) {
   const Sample a = laplacian(30, 2);
   Solver solver(a, GetParam());

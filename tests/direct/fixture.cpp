@@ -211,11 +211,18 @@ Pivots Solver::factor(const Sample& a) {
 
 Vector Solver::solve(const Vector& b, int refinements) {
   Vector x(b.size());
+  const int n = a_.size();
+  const int columns = static_cast<int>(b.size()) / n;
   for (int step = 0; step <= refinements; ++step) {
-    std::vector<double> flat = flatten(remainder(a_, b, x), a_.complex);
+    Vector remainders;
+    for (int k = 0; k < columns; ++k) {
+      const Vector left = remainder(a_, column_of(b, n, k), column_of(x, n, k));
+      remainders.insert(remainders.end(), left.begin(), left.end());
+    }
+    std::vector<double> flat = flatten(remainders, a_.complex);
     const auto correction = place_->put(std::vector<double>(flat.size(), NAN));
     const auto r = place_->put(flat);
-    factors_->solve(r.get(), correction.get());
+    factors_->solve(r.get(), correction.get(), columns);
     place_->copy(flat.data(), correction.get(), flat.size() * sizeof(double));
     for (std::size_t i = 0; i < x.size(); ++i)
       x[i] += a_.complex ? Number(flat[2 * i], flat[2 * i + 1]) : flat[i];

@@ -35,6 +35,10 @@ Sample random_sparse(int size, Kind kind, bool complex, unsigned seed = 1);
 /// On side^dimensions points. Under Neumann conditions its rows sum to 0.
 Sample laplacian(int side, int dimensions, bool neumann = false);
 
+inline Vector column_of(const Vector& block, std::ptrdiff_t rows, int k) {
+  return {block.begin() + k * rows, block.begin() + (k + 1) * rows};
+}
+
 /// ‖b - Ax‖ / ‖b‖
 double residual(const Sample& a, const Vector& b, const Vector& x);
 
@@ -52,6 +56,7 @@ class Solver {
 
   Pivots factor(const Sample& a);
   Pivots factor() { return factor(a_); }
+  /// `b` may hold several columns, one after another.
   Vector solve(const Vector& b, int refinements = 0);
   [[nodiscard]] Cost cost() const { return factors_->cost(); }
 
