@@ -2,7 +2,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(warmsolve_solvers STATIC
   device.cpp input.cpp device/budget.cpp
-  device/cpu/half.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
+  device/cpu/half.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp device/cpu/transfers.cpp
   krylov/verdict.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
 target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct OpenMP::OpenMP_CXX)
 target_compile_options(warmsolve_solvers PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
@@ -11,7 +11,8 @@ set(devices cpp)
 if(WARMSOLVE_HAS_CUDA)
   list(APPEND devices cu)
   target_sources(warmsolve_solvers PRIVATE
-    device/cuda/hardware.cu device/cuda/loop.cu device/cuda/queue.cu device/cuda/sort.cu)
+    device/cuda/exported.cu device/cuda/hardware.cu device/cuda/loop.cu device/cuda/queue.cu device/cuda/sort.cu
+    device/cuda/transfers.cu)
   target_compile_definitions(warmsolve_solvers PRIVATE WARMSOLVE_HAS_CUDA)
   # The static runtime loads the driver when it is first used, so one binary runs with or without a GPU.
   target_link_libraries(warmsolve_solvers PRIVATE CUDA::cudart_static)

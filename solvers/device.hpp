@@ -12,6 +12,8 @@
 
 namespace warmsolve::solvers {
 
+class Transfers;
+
 struct DeviceOptions {
   std::string name = "auto";                 ///< auto, cpu, cuda or cuda:N.
   std::optional<std::int64_t> memory_limit;  ///< In bytes. Absent: all that the device has.
@@ -35,6 +37,8 @@ class Device {
 
   /// Copies, validates, assembles and analyses the matrix. Throws Error.
   virtual std::unique_ptr<System> create_system(const SystemInput& input) = 0;
+
+  [[nodiscard]] virtual Transfers& transfers() = 0;
 
   /// Makes copies to and from this page-aligned memory run at the bus's full speed. Throws Error.
   virtual void register_host_memory(std::span<std::byte> memory) = 0;

@@ -3,6 +3,7 @@
 
 #include "solvers/backends.hpp"
 #include "solvers/device/kernels.hpp"
+#include "solvers/device/transfers.hpp"
 #include "solvers/resident_system.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
@@ -36,6 +37,7 @@ class ResidentDevice final : public Device {
         complex_field::double_precision::make_system, complex_field::single_precision::make_system};
     return kMakers.at(static_cast<std::size_t>(input.shape.scalar_type))(hardware_, input);
   }
+  [[nodiscard]] Transfers& transfers() override { return *transfers_; }
   void register_host_memory(std::span<std::byte> memory) override { hardware_.register_host_memory(memory); }
   void unregister_host_memory(std::span<std::byte> memory) noexcept override {
     hardware_.unregister_host_memory(memory);
@@ -43,6 +45,7 @@ class ResidentDevice final : public Device {
 
  private:
   Hardware hardware_;
+  std::unique_ptr<Transfers> transfers_ = make_transfers(hardware_);
 };
 
 /// Shows at start-up that the device works, and spares the first client the driver's own first-use costs.
