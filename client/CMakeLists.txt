@@ -1,9 +1,11 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-add_library(warmsolve_client STATIC client.cpp content_key.cpp conversion.cpp local_link.cpp private_daemon.cpp
-                                    rpc.cpp session.cpp solve_plan.cpp split_solve.cpp)
-target_link_libraries(warmsolve_client PUBLIC warmsolve_proto PRIVATE PkgConfig::xxhash)
+add_library(warmsolve_client STATIC
+  client.cpp content_key.cpp conversion.cpp device_vector.cpp gpu_mapping.cpp link.cpp local_link.cpp
+  local_links.cpp private_daemon.cpp remote_links.cpp routes.cpp rpc.cpp session.cpp shipment.cpp solve_plan.cpp
+  split_solve.cpp thread_pool.cpp)
+target_link_libraries(warmsolve_client PUBLIC warmsolve_proto PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
 add_subdirectory(io)
 add_subdirectory(cli)

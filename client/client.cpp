@@ -9,6 +9,7 @@
 #include "client/content_key.hpp"
 #include "client/conversion.hpp"
 #include "client/private_daemon.hpp"
+#include "client/routes.hpp"
 
 namespace warmsolve {
 namespace {
@@ -34,13 +35,11 @@ std::int64_t whole_multiple(std::string_view name, Numbers array, std::int64_t u
 
 v1::UploadHeader header_of(const SystemView& system) {
   v1::UploadHeader header;
-  v1::Shape& shape = *header.mutable_shape();
-  shape.set_layout(system.layout);
-  shape.set_index_type(system.index_type);
-  shape.set_scalar_type(system.values.type());
-  shape.set_rows(system.rows);
-  shape.set_columns(system.columns);
-  shape.set_entries(std::ssize(system.values));
+  *header.mutable_shape() = shape_of(system);
+  if (system.preconditioning) {
+    *header.mutable_preconditioning() = shape_of(*system.preconditioning);
+    header.mutable_preconditioning()->set_scalar_type(system.values.type());
+  }
   header.set_nodes(whole_multiple("coordinates", system.coordinates, system.axes, "axes"));
   header.set_axes(system.coordinates.empty() ? 0 : system.axes);
   header.set_near_nullspace_vectors(
@@ -50,28 +49,27 @@ v1::UploadHeader header_of(const SystemView& system) {
   return header;
 }
 
-/// A system whose optional vectors have its matrix's type. header_of() has checked their sizes.
-class UniformSystem {
- public:
-  explicit UniformSystem(const SystemView& system) : view_(system) {
-    match(view_.near_nullspace, near_nullspace_, "near_nullspace");
-    match(view_.nullspace, nullspace_, "nullspace");
+/// A system whose optional arrays have its matrix's type. header_of() has checked their sizes.
+struct UniformSystem {
+  explicit UniformSystem(const SystemView& system) : view(system) {
+    const v1::ScalarType type = view.values.type();
+    near_nullspace = match_type(view.near_nullspace, type, view.rows, "near_nullspace");
+    nullspace = match_type(view.nullspace, type, view.rows, "nullspace");
+    if (!view.preconditioning) return;
+    Numbers& values = view.preconditioning->values;
+    preconditioning_values = match_type(values, type, std::ssize(values), "the preconditioning matrix");
   }
 
-  [[nodiscard]] const SystemView& view() const { return view_; }
-
- private:
-  void match(Numbers& vectors, OwnedNumbers& copy, std::string_view name) const {
-    if (vectors.empty() || vectors.type() == view_.values.type()) return;
-    copy = OwnedNumbers::zeros(view_.values.type(), vectors.size());
-    convert(vectors, copy.view, view_.rows, name);
-    vectors = copy.view;
-  }
-
-  SystemView view_;
-  OwnedNumbers near_nullspace_;
-  OwnedNumbers nullspace_;
+  SystemView view;
+  OwnedNumbers near_nullspace;
+  OwnedNumbers nullspace;
+  OwnedNumbers preconditioning_values;
 };
+
+std::size_t bytes_for(std::size_t count, std::size_t unit) {
+  if (count <= std::numeric_limits<std::ptrdiff_t>::max() / unit) return count * unit;
+  throw Error(ErrorCode::out_of_resources, fmt::format("cannot allocate {} numbers", count));
+}
 
 }  // namespace
 
@@ -81,8 +79,8 @@ Client::Client(const ConnectSettings& settings) {
     throw_errno(ErrorCode::unavailable, "no daemon answers at " + address.text());
   }
   connection_ = std::make_shared<detail::Connection>(address);
-  static_cast<void>(status());
-  connection_->local = detail::LocalLink::open(address);
+  connection_->daemon_stages = status().devices(0).staged();
+  connection_->local = detail::LocalLinks::open(address);
 }
 
 const std::string& Client::address() const {
@@ -99,13 +97,16 @@ Session Client::upload(const SystemView& system, const UploadSettings& settings)
   header.set_name(settings.name);
   header.set_replace(settings.replace);
   *header.mutable_defaults() = settings.defaults;
-  return {connection_, connection_->rpc.upload(header, UniformSystem(system).view(), settings.control)};
+  // Whoever opens it by name has not seen its pattern.
+  if (!settings.name.empty()) header.set_pattern_key(detail::pattern_key(system));
+  return {connection_, detail::send_upload(*connection_, header, UniformSystem(system).view, settings.path,
+                                           settings.control)};
 }
 
 Session Client::find_or_upload(const SystemView& system, const Control& control) const {
   v1::UploadHeader header = header_of(system);
   const UniformSystem uniform(system);
-  header.set_content_key(detail::content_key(uniform.view()));
+  header.set_content_key(detail::content_key(uniform.view));
   v1::DescribeRequest request;
   request.set_content_key(header.content_key());
   try {
@@ -113,7 +114,7 @@ Session Client::find_or_upload(const SystemView& system, const Control& control)
   } catch (const Error& error) {
     if (error.code() != ErrorCode::not_found) throw;
   }
-  return {connection_, connection_->rpc.upload(header, uniform.view(), control)};
+  return {connection_, detail::send_upload(*connection_, header, uniform.view, v1::PATH_AUTO, control)};
 }
 
 Session Client::open(const std::string& session) const {
@@ -123,23 +124,26 @@ Session Client::open(const std::string& session) const {
   return {connection_, connection_->rpc.describe(request)};
 }
 
-template <Scalar T>
-Vector<T> Client::allocate(std::size_t count) const {
-  if (count > std::numeric_limits<std::ptrdiff_t>::max() / sizeof(T)) {
-    throw Error(ErrorCode::out_of_resources, fmt::format("cannot allocate {} numbers", count));
+std::shared_ptr<std::byte> Client::allocate_bytes(std::size_t count, std::size_t unit) const {
+  const std::size_t size = bytes_for(count, unit);
+  if (size == 0 || !has_shared_memory()) {
+    const auto ordinary = std::make_shared<std::vector<std::byte>>(size);
+    return {ordinary, ordinary->data()};
   }
-  if (count == 0 || !has_shared_memory()) {
-    const auto numbers = std::make_shared<std::vector<T>>(count);
-    return {numbers, *numbers};
-  }
-  const auto region = connection_->local->allocate(count * sizeof(T));
-  return {region, {reinterpret_cast<T*>(region->mapping.bytes().data()), count}};
+  const auto region = connection_->local->allocate(size);
+  return {region, region->bytes().data()};
 }
 
-template Vector<double> Client::allocate(std::size_t) const;
-template Vector<float> Client::allocate(std::size_t) const;
-template Vector<std::complex<double>> Client::allocate(std::size_t) const;
-template Vector<std::complex<float>> Client::allocate(std::size_t) const;
+std::shared_ptr<detail::Region> Client::allocate_device_region(std::size_t count, std::size_t unit) const {
+  if (!has_shared_memory()) {
+    throw Error(
+        ErrorCode::invalid_input,
+        fmt::format("a device buffer needs the Unix socket of a daemon that this user runs on this host, "
+                    "which {} is not",
+                    address()));
+  }
+  return count == 0 ? nullptr : connection_->local->allocate_on_device(bytes_for(count, unit));
+}
 
 std::vector<v1::SessionInfo> Client::sessions() const {
   const v1::ListReply reply = connection_->rpc.list();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/control.hpp"
+#include "client/device_vector.hpp"
 #include "client/session.hpp"
 #include "client/system_view.hpp"
 #include "client/vector.hpp"
@@ -23,9 +24,10 @@ struct ConnectSettings {
 };
 
 struct UploadSettings {
-  std::string name;      ///< Optional. A named session is set up for its defaults before upload() returns.
+  std::string name;      ///< Optional. A named session is set up for its defaults at once.
   bool replace = false;  ///< Drop the session that has this name; otherwise ErrorCode::already_exists.
   v1::Options defaults;
+  v1::Path path = v1::PATH_AUTO;  ///< As for a solve.
   Control control;
 };
 
@@ -49,10 +51,19 @@ class Client {
   /// `session` is an id, or "@" and a name.
   [[nodiscard]] Session open(const std::string& session) const;
 
-  /// `count` zeros: in shared memory where there is any, so that this client's solves need not copy them or
+  /// `count` zeros: in shared memory where there is any, so that this client's calls need not copy them or
   /// any part of them, and otherwise in ordinary memory.
+  template <Element T = double>
+  [[nodiscard]] Vector<T> allocate(std::size_t count) const {
+    return {allocate_bytes(count, sizeof(T)), count};
+  }
+
+  /// `count` zeros in the memory of the daemon's device. It needs shared memory, and for a GPU that this
+  /// process can use that GPU too.
   template <Scalar T = double>
-  [[nodiscard]] Vector<T> allocate(std::size_t count) const;
+  [[nodiscard]] DeviceVector<T> allocate_on_device(std::size_t count) const {
+    return DeviceVector<T>(allocate_device_region(count, sizeof(T)));
+  }
 
   [[nodiscard]] std::vector<v1::SessionInfo> sessions() const;
   [[nodiscard]] v1::StatusReply status() const;
@@ -61,6 +72,10 @@ class Client {
   void stop() const;
 
  private:
+  [[nodiscard]] std::shared_ptr<std::byte> allocate_bytes(std::size_t count, std::size_t unit) const;
+  [[nodiscard]] std::shared_ptr<detail::Region> allocate_device_region(std::size_t count,
+                                                                       std::size_t unit) const;
+
   std::shared_ptr<detail::Connection> connection_;
 };
 

@@ -1,20 +1,30 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
+#include <string>
 
-#include "client/local_link.hpp"
+#include "client/local_links.hpp"
+#include "client/remote_links.hpp"
 #include "client/rpc.hpp"
+#include "client/thread_pool.hpp"
 #include "proto/address.hpp"
 
 namespace warmsolve::detail {
 
 /// What a client and its sessions share.
 struct Connection {
-  explicit Connection(const Address& daemon) : address(daemon.text()), rpc(daemon) {}
+  /// Enough to fill one block while another is solved.
+  static constexpr std::size_t kMostAsyncSolves = 2 * kBlockColumns;
+
+  explicit Connection(const Address& daemon) : address(daemon.text()), rpc(daemon), remote(daemon) {}
 
   std::string address;
+  bool daemon_stages = false;  ///< As DeviceInfo's `staged`.
   Rpc rpc;
-  std::shared_ptr<LocalLink> local;  ///< Null without shared memory.
+  RemoteLinks remote;
+  std::shared_ptr<LocalLinks> local;  ///< Null without shared memory.
+  ThreadPool async_solves{kMostAsyncSolves, {}};
 };
 
 }  // namespace warmsolve::detail

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include <array>
+#include <vector>
 
 namespace warmsolve::detail {
 namespace {
@@ -12,18 +13,31 @@ XXH128_hash_t hash(std::span<const Element> array) {
   return XXH3_128bits(array.data(), array.size_bytes());
 }
 
+/// Hashing the hashes keeps the arrays' boundaries in the key.
+std::string key_of(std::span<const XXH128_hash_t> parts) {
+  const XXH128_hash_t key = hash(parts);
+  return {reinterpret_cast<const char*>(&key), sizeof(key)};
+}
+
+XXH128_hash_t hash_layout(const MatrixView& matrix) {
+  return hash<std::int64_t>(
+      std::array<std::int64_t, 4>{matrix.layout, matrix.index_type, matrix.rows, matrix.columns});
+}
+
 }  // namespace
 
 std::string content_key(const SystemView& system) {
-  const std::array<std::int64_t, 6> shape{system.layout, system.index_type, system.values.type(),
-                                          system.rows,   system.columns,    system.axes};
-  // Hashing the hashes keeps the arrays' boundaries in the key.
-  const std::array parts{hash<std::int64_t>(shape),     hash(system.row_indices),
-                         hash(system.column_indices),   hash(system.values.bytes()),
-                         hash(system.coordinates),      hash(system.near_nullspace.bytes()),
-                         hash(system.nullspace.bytes())};
-  const XXH128_hash_t key = hash<XXH128_hash_t>(parts);
-  return {reinterpret_cast<const char*>(&key), sizeof(key)};
+  const MatrixView second = system.preconditioning.value_or(MatrixView());
+  for (const Numbers numbers : {system.values, system.near_nullspace, system.nullspace, second.values})
+    numbers.require_host("finding a session by its contents");
+  std::vector parts{hash_layout(system), hash_layout(second),
+                    hash<std::int64_t>(std::array<std::int64_t, 2>{system.values.type(), system.axes})};
+  for (const auto array : arrays_of(system)) parts.push_back(hash(array));
+  return key_of(parts);
+}
+
+std::string pattern_key(const MatrixView& matrix) {
+  return key_of(std::array{hash_layout(matrix), hash(matrix.row_indices), hash(matrix.column_indices)});
 }
 
 }  // namespace warmsolve::detail

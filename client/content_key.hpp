@@ -6,7 +6,10 @@
 
 namespace warmsolve::detail {
 
-/// A 128-bit hash of the shape, the types and of every array.
+/// A 128-bit hash of the shape, the types and of every array. Throws an Error for a device buffer.
 std::string content_key(const SystemView& system);
+
+/// A 128-bit hash of the places of a matrix's entries, in their order.
+std::string pattern_key(const MatrixView& matrix);
 
 }  // namespace warmsolve::detail

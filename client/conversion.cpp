@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proto/error.hpp"
+#include "proto/options.hpp"
 
 namespace warmsolve {
 namespace {
@@ -50,12 +51,24 @@ OwnedNumbers OwnedNumbers::zeros(v1::ScalarType type, std::size_t count) {
   return with_scalar(type, [&](auto zero) { return OwnedNumbers(std::vector(count, zero)); });
 }
 
+OwnedNumbers match_type(Numbers& numbers, v1::ScalarType type, std::int64_t rows, std::string_view name) {
+  if (numbers.empty() || numbers.type() == type) return {};
+  OwnedNumbers copy = OwnedNumbers::zeros(type, numbers.size());
+  convert(numbers, copy.view, rows, name);
+  numbers = copy.view;
+  return copy;
+}
+
 void convert(Numbers from, MutableNumbers to, std::int64_t rows, std::string_view name, Underflow underflow) {
   if (rows < 1 || from.size() != to.size() || from.size() % rows != 0) {
     throw Error(ErrorCode::invalid_input,
                 fmt::format("{} has {} numbers, which do not fill {} in columns of {}", name, from.size(),
                             to.size(), rows));
   }
+  const std::string purpose =
+      fmt::format("converting {} from {} to {}", name, choice_name(from.type()), choice_name(to.type()));
+  from.require_host(purpose);
+  to.require_host(purpose);
   if (!from.empty() && is_complex(from.type()) && !is_complex(to.type())) {
     throw Error(ErrorCode::invalid_input, fmt::format("{} is complex, where real numbers are needed", name));
   }

@@ -31,8 +31,13 @@ struct OwnedNumbers {
 enum class Underflow { refuse, allow };
 
 /// Copies columns of `rows` numbers into as many numbers of another type. Throws an Error, with `name` and
-/// the place, for a value that is not finite or overflows, and for complex numbers where `to` is real.
+/// the place, for a value that is not finite or overflows, for complex numbers where `to` is real, and for a
+/// device buffer.
 void convert(Numbers from, MutableNumbers to, std::int64_t rows, std::string_view name,
              Underflow underflow = Underflow::refuse);
+
+/// If `numbers` have another type, points them to a converted copy, which the result keeps alive.
+[[nodiscard]] OwnedNumbers match_type(Numbers& numbers, v1::ScalarType type, std::int64_t rows,
+                                      std::string_view name);
 
 }  // namespace warmsolve

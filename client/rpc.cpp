@@ -1,12 +1,10 @@
 #include "client/rpc.hpp"
 
 #include <fmt/format.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
 
 #include <algorithm>
-#include <array>
 
+#include "client/channel.hpp"
 #include "proto/wire.hpp"
 #include "warmsolve/v1/warmsolve.grpc.pb.h"
 
@@ -37,10 +35,7 @@ class Rpc::Call {
         control_(std::move(control)),
         on_stop_(control_.stop, [this] { context_.TryCancel(); }) {
     throw_if_cut_short(control_);
-    if (control_.deadline && *control_.deadline != std::chrono::steady_clock::time_point::max()) {
-      context_.set_deadline(std::chrono::system_clock::now() +
-                            (*control_.deadline - std::chrono::steady_clock::now()));
-    }
+    context_.set_deadline(deadline_of(control_));
   }
 
   grpc::ClientContext* context() { return &context_; }
@@ -70,6 +65,36 @@ class Rpc::Call {
     return reply;
   }
 
+  /// Streams a header, and then each array in chunks.
+  template <typename Request, typename Reply, typename Header>
+  Reply with_arrays(
+      std::unique_ptr<grpc::ClientWriter<Request>> (v1::Solver::Stub::*method)(grpc::ClientContext*, Reply*),
+      const Header& header, Arrays arrays) {
+    std::int64_t total = 0;
+    for (const auto array : arrays) total += std::ssize(array);
+    Reply reply;
+    const auto stream = ((*channel_.stub).*method)(&context_, &reply);
+    Request request;
+    *request.mutable_header() = header;
+    bool open = stream->Write(request);
+    std::int64_t sent = 0;
+    for (std::size_t k = 0; k < arrays.size(); ++k) {
+      request.Clear();
+      for (auto rest = arrays[k]; open && !rest.empty();) {
+        std::string chunk;
+        take_chunk(rest, chunk);
+        sent += std::ssize(chunk);
+        Request::GetReflection()->SetString(&request, &array_field(*Request::descriptor(), k),
+                                            std::move(chunk));
+        open = stream->Write(request);
+        if (open && control_.progress) control_.progress(sent, total);
+      }
+    }
+    stream->WritesDone();
+    check(stream->Finish());
+    return reply;
+  }
+
  private:
   const Channel& channel_;
   Control control_;
@@ -77,68 +102,30 @@ class Rpc::Call {
   std::stop_callback<std::function<void()>> on_stop_;
 };
 
-Rpc::Rpc(const Address& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);  // A report's histories can be long.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // Retries would keep a copy of what is streamed, and a shared pool would inherit another client's back-off.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  if (address.is_unix()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");
-  const auto channel =
-      grpc::CreateCustomChannel(address.grpc_target(), grpc::InsecureChannelCredentials(), arguments);
-  channel_ = std::make_unique<Channel>(Channel{address.text(), v1::Solver::NewStub(channel)});
-}
+Rpc::Rpc(const Address& address)
+    : channel_(
+          std::make_unique<Channel>(Channel{address.text(), v1::Solver::NewStub(open_channel(address))})) {}
 
 Rpc::~Rpc() = default;
 
-v1::SessionInfo Rpc::upload(const v1::UploadHeader& header, const SystemView& system,
-                            const Control& control) const {
-  using Request = v1::UploadRequest;
-  struct Array {
-    std::span<const std::byte> rest;
-    std::string* (Request::*field)();
-  };
-  std::array arrays{Array{system.row_indices, &Request::mutable_row_indices},
-                    Array{system.column_indices, &Request::mutable_column_indices},
-                    Array{system.values.bytes(), &Request::mutable_values},
-                    Array{std::as_bytes(system.coordinates), &Request::mutable_coordinates},
-                    Array{system.near_nullspace.bytes(), &Request::mutable_near_nullspace},
-                    Array{system.nullspace.bytes(), &Request::mutable_nullspace}};
-  std::int64_t total = 0;
-  for (const Array& array : arrays) total += std::ssize(array.rest);
-
-  Call call(*channel_, control);
-  v1::SessionInfo info;
-  const auto stream = channel_->stub->Upload(call.context(), &info);
-  Request request;
-  *request.mutable_header() = header;
-  bool open = stream->Write(request);
-  std::int64_t sent = 0;
-  for (Array& array : arrays) {
-    request.Clear();
-    while (open && !array.rest.empty()) {
-      std::string& chunk = *(request.*array.field)();
-      take_chunk(array.rest, chunk);
-      open = stream->Write(request);
-      sent += std::ssize(chunk);
-      if (open && control.progress) control.progress(sent, total);
-    }
-  }
-  stream->WritesDone();
-  call.check(stream->Finish());
-  return info;
+v1::SessionInfo Rpc::upload(const v1::UploadHeader& header, Arrays arrays, const Control& control) const {
+  return Call(*channel_, control).with_arrays(&v1::Solver::Stub::Upload, header, arrays);
 }
 
-v1::SolveReport Rpc::solve(const SolvePlan& plan) const {
+v1::UpdateReport Rpc::update(const v1::UpdateHeader& header, Arrays arrays, const Control& control) const {
+  return Call(*channel_, control).with_arrays(&v1::Solver::Stub::Update, header, arrays);
+}
+
+v1::SolveReport Rpc::solve(const SolvePlan& plan, std::int64_t width) const {
   Call call(*channel_, plan.control());
   const auto stream = channel_->stub->SolveStream(call.context());
-  v1::SolveReport whole = plan.run([&](Part& part) {
+  v1::SolveReport whole = plan.run(width, [&](Part& part) {
+    const bool last = !part.request.more();
     for (bool open = true; open && !part.b.empty(); part.request.Clear()) {
       take_chunk(part.b, *part.request.mutable_b());
       take_chunk(part.guess, *part.request.mutable_guess());
       grpc::WriteOptions options;
-      if (part.last && part.b.empty()) options.set_last_message();
+      if (last && part.b.empty()) options.set_last_message();
       open = stream->Write(part.request, options);
     }
     v1::SolveReport report;
@@ -153,10 +140,9 @@ v1::SolveReport Rpc::solve(const SolvePlan& plan) const {
   return whole;
 }
 
-void Rpc::row_sums(const std::string& session, std::span<std::byte> sums, const Control& control) const {
+void Rpc::row_sums(const v1::RowSumsRequest& request, std::span<std::byte> sums,
+                   const Control& control) const {
   Call call(*channel_, control);
-  v1::RowSumsRequest request;
-  request.set_session(session);
   const auto stream = channel_->stub->RowSums(call.context(), request);
   v1::RowSumsReply reply;
   for (auto rest = sums; !rest.empty(); put_chunk(reply.sums(), rest)) {

@@ -5,7 +5,6 @@
 #include <string>
 
 #include "client/solve_plan.hpp"
-#include "client/system_view.hpp"
 #include "proto/address.hpp"
 
 namespace warmsolve::detail {
@@ -13,19 +12,23 @@ namespace warmsolve::detail {
 /// The daemon's gRPC calls, with failures as Errors. Thread-safe.
 class Rpc {
  public:
+  using Arrays = std::span<const std::span<const std::byte>>;
+
   explicit Rpc(const Address& address);
   Rpc(const Rpc&) = delete;
   Rpc& operator=(const Rpc&) = delete;
   ~Rpc();
 
-  [[nodiscard]] v1::SessionInfo upload(const v1::UploadHeader& header, const SystemView& system,
+  [[nodiscard]] v1::SessionInfo upload(const v1::UploadHeader& header, Arrays arrays,
                                        const Control& control) const;
+  [[nodiscard]] v1::UpdateReport update(const v1::UpdateHeader& header, Arrays arrays,
+                                        const Control& control) const;
   [[nodiscard]] v1::SessionInfo describe(const v1::DescribeRequest& request,
                                          const Control& control = {}) const;
   [[nodiscard]] v1::ListReply list() const;
   void drop(const std::string& session) const;
-  [[nodiscard]] v1::SolveReport solve(const SolvePlan& plan) const;
-  void row_sums(const std::string& session, std::span<std::byte> sums, const Control& control) const;
+  [[nodiscard]] v1::SolveReport solve(const SolvePlan& plan, std::int64_t width) const;
+  void row_sums(const v1::RowSumsRequest& request, std::span<std::byte> sums, const Control& control) const;
   [[nodiscard]] v1::StatusReply status() const;
   void stop() const;
 

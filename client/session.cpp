@@ -2,31 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "client/connection.hpp"
+#include "client/content_key.hpp"
 #include "client/conversion.hpp"
+#include "client/routes.hpp"
 #include "client/split_solve.hpp"
 #include "proto/options.hpp"
 
 namespace warmsolve {
 namespace {
 
-bool use_shared_memory(const detail::Connection& connection, v1::Path path) {
-  switch (path) {
-    case v1::PATH_AUTO:
-      return connection.local != nullptr;
-    case v1::PATH_STREAM:
-      return false;
-    case v1::PATH_SHARED_MEMORY:
-      if (connection.local) return true;
-      throw Error(
-          ErrorCode::invalid_input,
-          fmt::format("path shared-memory needs the Unix socket of a daemon that this user runs on this "
-                      "host, which {} is not",
-                      connection.address));
-    default:
-      throw Error(ErrorCode::invalid_input,
-                  fmt::format("path must be auto, shared-memory or stream, not {}", choice_name(path)));
-  }
+std::string in_words(const v1::Shape& shape) {
+  return fmt::format("a {} x {} {} matrix with {} entries", shape.rows(), shape.columns(),
+                     choice_name(shape.layout()), shape.entries());
 }
 
 }  // namespace
@@ -34,53 +24,99 @@ bool use_shared_memory(const detail::Connection& connection, v1::Path path) {
 Session::Session(std::shared_ptr<detail::Connection> connection, const v1::SessionInfo& info)
     : connection_(std::move(connection)),
       id_(info.id()),
-      rows_(info.matrix().rows()),
-      scalar_type_(info.matrix().scalar_type()),
+      shape_(info.shape()),
+      pattern_key_(info.pattern_key()),
       defaults_(info.defaults()) {}
 
 v1::SolveReport Session::solve(Numbers b, MutableNumbers x, const SolveSettings& settings) const {
   const auto start = std::chrono::steady_clock::now();
-  detail::check_vectors(rows_, b, x, settings.guess);
-  const bool alike = b.type() == scalar_type_ && x.type() == scalar_type_ &&
-                     (settings.guess.empty() || settings.guess.type() == scalar_type_);
+  detail::check_vectors(rows(), b, x, settings.guess);
+  const bool alike = b.type() == scalar_type() && x.type() == scalar_type() &&
+                     (settings.guess.empty() || settings.guess.type() == scalar_type());
   v1::SolveReport report = alike ? send(b, x, settings) : convert_and_send(b, x, settings);
-  const std::chrono::duration<double, std::milli> total = std::chrono::steady_clock::now() - start;
-  report.mutable_timing_ms()->set_total(total.count());
+  report.mutable_timing_ms()->set_total(detail::ms_since(start));
   return report;
 }
 
 v1::SolveReport Session::send(Numbers b, MutableNumbers x, const SolveSettings& settings) const {
-  const detail::SolvePlan plan(*this, b, x, settings);
-  return use_shared_memory(*connection_, settings.path) ? connection_->local->solve(plan)
-                                                        : connection_->rpc.solve(plan);
+  detail::SolvePlan plan(*this, b, x, settings);
+  return detail::send_solve(*connection_, plan);
 }
 
 v1::SolveReport Session::convert_and_send(Numbers b, MutableNumbers x, const SolveSettings& settings) const {
-  const bool complex = is_complex(scalar_type_) || is_complex(b.type()) ||
+  for (const Numbers vector : {b, Numbers(x), settings.guess})
+    vector.require_host(fmt::format("a solve whose vectors are not all {}", choice_name(scalar_type())));
+  const bool complex = is_complex(scalar_type()) || is_complex(b.type()) ||
                        (!settings.guess.empty() && is_complex(settings.guess.type()));
   if (complex && !is_complex(x.type())) {
     throw Error(ErrorCode::invalid_input,
                 fmt::format("x is {}, but must be complex when the matrix, b or the guess is",
                             choice_name(x.type())));
   }
-  const v1::ScalarType type = scalar_type_of(complex, is_single(scalar_type_));
+  const v1::ScalarType type = scalar_type_of(complex, is_single(scalar_type()));
   const auto work = OwnedNumbers::zeros(type, b.size());
   const auto guess = OwnedNumbers::zeros(type, settings.guess.size());
-  convert(b, work.view, rows_, "b");
-  convert(settings.guess, guess.view, rows_, "the guess", Underflow::allow);
+  convert(b, work.view, rows(), "b");
+  convert(settings.guess, guess.view, rows(), "the guess", Underflow::allow);
 
   SolveSettings converted = settings;
   converted.guess = guess.view;
-  v1::SolveReport report = type == scalar_type_ ? send(work.view, work.view, converted)
-                                                : detail::solve_split(*this, defaults_, work.view, converted);
-  convert(work.view, x, rows_, "the solution");
+  v1::SolveReport report = type == scalar_type()
+                               ? send(work.view, work.view, converted)
+                               : detail::solve_split(*this, defaults_, work.view, converted);
+  convert(work.view, x, rows(), "the solution");
   return report;
 }
 
-void Session::row_sums(MutableNumbers sums, const Control& control) const {
-  const auto own = OwnedNumbers::zeros(scalar_type_, rows_);
-  connection_->rpc.row_sums(id_, own.view.bytes(), control);
-  convert(own.view, sums, rows_, "A times ones");
+std::future<v1::SolveReport> Session::solve_async(Numbers b, MutableNumbers x, SolveSettings settings) const {
+  // The task lets go of its session first, so that a caller who has the result is the last to hold the
+  // client.
+  const auto task = std::make_shared<std::packaged_task<v1::SolveReport()>>(
+      [session = *this, b, x, settings = std::move(settings)]() mutable {
+        return Session(std::move(session)).solve(b, x, settings);
+      });
+  std::future<v1::SolveReport> result = task->get_future();
+  connection_->async_solves.post([task] { (*task)(); });
+  return result;
+}
+
+v1::UpdateReport Session::update(Numbers values, const UpdateSettings& settings) const {
+  const auto start = std::chrono::steady_clock::now();
+  Numbers second = settings.preconditioning_values;
+  const std::array converted{
+      match_type(values, scalar_type(), std::ssize(values), "the update"),
+      match_type(second, scalar_type(), std::ssize(second), "the preconditioning matrix")};
+  v1::UpdateHeader header;
+  header.set_session(id_);
+  header.set_setup(settings.setup);
+  header.set_entries(std::ssize(values));
+  header.set_preconditioning_entries(std::ssize(second));
+  v1::UpdateReport report =
+      detail::send_update(*connection_, header, values, second, settings.path, settings.control);
+  report.mutable_timing_ms()->set_total(detail::ms_since(start));
+  return report;
+}
+
+v1::UpdateReport Session::update(const MatrixView& matrix, const UpdateSettings& settings) const {
+  if (const std::string given = in_words(shape_of(matrix)); given != in_words(shape_)) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("the update is {}, but the session was uploaded as {}", given, in_words(shape_)));
+  }
+  if (!pattern_key_.empty() && detail::pattern_key(matrix) != pattern_key_) {
+    throw Error(ErrorCode::invalid_input,
+                "the update's indices differ from the upload's: it needs the same entries in the same order");
+  }
+  return update(matrix.values, settings);
+}
+
+void Session::row_sums(MutableNumbers sums, const SolveSettings& settings) const {
+  sums.require_host("row_sums");
+  v1::RowSumsRequest request;
+  request.set_session(id_);
+  *request.mutable_options() = settings.options;
+  const auto own = OwnedNumbers::zeros(scalar_type(), rows());
+  connection_->rpc.row_sums(request, own.view.bytes(), settings.control);
+  convert(own.view, sums, rows(), "A times ones");
 }
 
 v1::SessionInfo Session::describe() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <span>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "client/control.hpp"
 #include "client/numbers.hpp"
+#include "client/system_view.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve {
@@ -30,7 +32,7 @@ struct Residuals {
 
 struct SolveSettings {
   v1::Options options;            ///< What is absent here comes from the session's defaults.
-  Numbers guess;                  ///< As long as b. Empty: start from zero.
+  Numbers guess;                  ///< As long as b. Empty: the option `guess` says where to start.
   v1::Path path = v1::PATH_AUTO;  ///< Auto is shared memory where the daemon offers it, else the stream.
   Control control;
   /// Called on the calling thread about every 10 ms of the solve, which does not wait for it: a monitor that
@@ -38,30 +40,56 @@ struct SolveSettings {
   std::function<void(const Residuals&)> monitor;
 };
 
+struct UpdateSettings {
+  v1::Setup setup = v1::SETUP_AUTO;
+  Numbers preconditioning_values;  ///< For a session with a second matrix. Empty: that one stays as it is.
+  v1::Path path = v1::PATH_AUTO;   ///< As for a solve.
+  Control control;
+};
+
 /// A handle to a system that is resident in the daemon. Copyable and thread-safe; calls throw Error.
 /// Destroying a handle leaves the session there.
 class Session {
  public:
   [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] std::int64_t rows() const { return rows_; }
-  [[nodiscard]] v1::ScalarType scalar_type() const { return scalar_type_; }
+  [[nodiscard]] std::int64_t rows() const { return shape_.rows(); }
+  [[nodiscard]] v1::ScalarType scalar_type() const { return shape_.scalar_type(); }
 
   /// Solves for each of the columns that lie one after another in `b`. `x` is as long as `b`, and is either
   /// the very same memory as `b` or the guess, or apart from them. Failure to converge is a result, with a
   /// finite x. After an Error, x is unspecified.
   ///
   /// Vectors of another type than the matrix's are converted, and the report describes the solve in the
-  /// matrix's precision. `x` must be complex if the matrix, `b` or the guess is.
+  /// matrix's precision. `x` must be complex if the matrix, `b` or the guess is. Device buffers are
+  /// never converted, so a solve that has any needs every vector in the matrix's type.
   // NOLINTNEXTLINE(modernize-use-nodiscard): a warm-up has no use for its report.
   v1::SolveReport solve(Numbers b, MutableNumbers x, const SolveSettings& settings = {}) const;
 
-  /// The matrix times a vector of ones.
-  void row_sums(MutableNumbers sums, const Control& control = {}) const;
+  /// The same on a thread of the client's, which also calls the callbacks. The vectors must last until the
+  /// future is ready: destroying it neither waits nor cancels. A client runs 16 such solves at a time, and
+  /// starts the others in order. The daemon solves those that wait with equal options as one block.
+  [[nodiscard]] std::future<v1::SolveReport> solve_async(Numbers b, MutableNumbers x,
+                                                         SolveSettings settings = {}) const;
+
+  /// Gives the matrix new values, as many as were uploaded and in that order, or none to change only the
+  /// second matrix. Values of another precision are converted. It waits for the solves that have begun, and
+  /// if the daemon refuses it, nothing has changed. An automatic session cannot be updated.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the report only says what was done.
+  v1::UpdateReport update(Numbers values, const UpdateSettings& settings = {}) const;
+
+  /// The same, after checking that the matrix has the uploaded one's layout, size and number of entries, and
+  /// for a named session the very same indices.
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  v1::UpdateReport update(const MatrixView& matrix, const UpdateSettings& settings = {}) const;
+
+  /// The right-hand side for which a solve with these settings gives ones: the matrix, or its transpose or
+  /// adjoint, times a vector of ones. `sums` are in host memory.
+  void row_sums(MutableNumbers sums, const SolveSettings& settings = {}) const;
 
   template <Scalar T = double>
-  [[nodiscard]] std::vector<T> row_sums(const Control& control = {}) const {
-    std::vector<T> sums(rows_);
-    row_sums(MutableNumbers(sums), control);
+  [[nodiscard]] std::vector<T> row_sums(const SolveSettings& settings = {}) const {
+    std::vector<T> sums(rows());
+    row_sums(MutableNumbers(sums), settings);
     return sums;
   }
 
@@ -80,8 +108,8 @@ class Session {
 
   std::shared_ptr<detail::Connection> connection_;
   std::string id_;
-  std::int64_t rows_;
-  v1::ScalarType scalar_type_;
+  v1::Shape shape_;
+  std::string pattern_key_;
   v1::Options defaults_;
 };
 

@@ -10,9 +10,6 @@
 namespace warmsolve::detail {
 namespace {
 
-constexpr std::int64_t kPartBytes = std::int64_t{64} << 20;
-constexpr std::int64_t kPartColumns = 1024;  // Bounds a report.
-
 void check_beside_b(std::string_view name, std::size_t size, std::size_t size_of_b) {
   if (size == size_of_b) return;
   throw Error(ErrorCode::invalid_input,
@@ -61,21 +58,16 @@ void SolvePlan::notify(const v1::Residuals& residuals) const {
                      .norms = std::span(residuals.norms().data(), residuals.norms_size())});
 }
 
-v1::SolveReport SolvePlan::run(const std::function<v1::SolveReport(Part&)>& solve) const {
-  const std::int64_t columns = std::ssize(b_) / session_.rows();
-  const std::int64_t column_bytes = std::ssize(b_.bytes()) / columns;
-  const std::int64_t step = std::clamp<std::int64_t>(kPartBytes / column_bytes, 1, kPartColumns);
+v1::SolveReport SolvePlan::run(std::int64_t width, const std::function<v1::SolveReport(Part&)>& solve) const {
   v1::SolveReport report;
-  for (std::int64_t first = 0; first < columns; first += step) {
+  for (std::int64_t first = 0; first < columns(); first += width) {
     throw_if_cut_short(control());
-    const std::int64_t count = std::min(step, columns - first);
+    const std::int64_t count = std::min(width, columns() - first);
     const auto slice = [&](auto all) {
-      return all.empty() ? all : all.subspan(first * column_bytes, count * column_bytes);
+      return all.empty() ? all : all.subspan(first * column_bytes(), count * column_bytes());
     };
-    Part part{.b = slice(b_.bytes()),
-              .guess = slice(settings_.guess.bytes()),
-              .x = slice(x_.bytes()),
-              .last = first + count == columns};
+    Part part{.b = slice(b_.bytes()), .guess = slice(settings_.guess.bytes()), .x = slice(x_.bytes())};
+    part.request.set_more(first + count < columns());
     part.request.set_session(session_.id());
     *part.request.mutable_options() = settings_.options;
     part.request.set_columns(count);
@@ -83,7 +75,7 @@ v1::SolveReport SolvePlan::run(const std::function<v1::SolveReport(Part&)>& solv
     part.request.set_with_guess(!part.guess.empty());
     part.request.set_monitor(settings_.monitor != nullptr);
     append_part(report, solve(part));
-    if (control().progress) control().progress(first + count, columns);
+    if (control().progress) control().progress(first + count, columns());
   }
   return report;
 }

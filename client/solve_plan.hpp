@@ -22,7 +22,6 @@ struct Part {
   std::span<const std::byte> b;
   std::span<const std::byte> guess;
   std::span<std::byte> x;
-  bool last = true;
 };
 
 /// A solve cut into parts, so that the buffers at both ends are bounded however many columns it has.
@@ -32,19 +31,29 @@ class SolvePlan {
   SolvePlan(const Session& session, Numbers b, MutableNumbers x, const SolveSettings& settings)
       : session_(session), b_(b), x_(x), settings_(settings) {}
 
+  [[nodiscard]] Numbers b() const { return b_; }
+  [[nodiscard]] MutableNumbers x() const { return x_; }
+  [[nodiscard]] const SolveSettings& settings() const { return settings_; }
   [[nodiscard]] const Control& control() const { return settings_.control; }
+  [[nodiscard]] std::int64_t columns() const { return std::ssize(b_) / session_.rows(); }
+  [[nodiscard]] std::size_t column_bytes() const { return b_.bytes().size() / columns(); }
+
+  /// From then on the solve cannot start again, since x may be b or the guess.
+  void note_x_written() { x_written_ = true; }
+  [[nodiscard]] bool may_have_written_x() const { return x_written_; }
 
   /// Hands the daemon's residuals to the caller's monitor.
   void notify(const v1::Residuals& residuals) const;
 
-  /// Has a transport solve each part in turn, and joins their reports.
-  v1::SolveReport run(const std::function<v1::SolveReport(Part&)>& solve) const;
+  /// Has a transport solve each part of `width` columns in turn, and joins their reports.
+  v1::SolveReport run(std::int64_t width, const std::function<v1::SolveReport(Part&)>& solve) const;
 
  private:
   const Session& session_;
   Numbers b_;
   MutableNumbers x_;
   const SolveSettings& settings_;
+  bool x_written_ = false;
 };
 
 }  // namespace warmsolve::detail

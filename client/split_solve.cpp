@@ -36,8 +36,8 @@ double norm_of(std::span<const std::complex<Real>> column) {
 }
 
 /// Parts that each meet rtol meet it together. Where one may stop on atol, both must do better by √2.
-void tighten(v1::Options& options, v1::Options merged, bool single) {
-  merged.MergeFrom(options);
+void tighten(v1::Options& options, const v1::Options& defaults, bool single) {
+  const v1::Options merged = merge_options(defaults, options);
   if (!(merged.atol() > 0)) return;
   const double default_rtol = single ? 1e-5 : 1e-8;
   options.set_atol(merged.atol() / std::numbers::sqrt2);
@@ -88,7 +88,7 @@ v1::SolveReport solve_parts(const Session& session, MutableNumbers block, SolveS
                                  norm_of<Real>(numbers.subspan(column * rows, rows)));
   }
   summarise_columns(report);
-  report.add_notes("the matrix is real, so the real and imaginary parts were solved one after the other");
+  report.add_notes("the matrix is real, so the real and imaginary parts were solved as two columns");
   for (std::size_t k = 0; k < numbers.size(); ++k) {
     numbers[k] = {parts[place_of(k, rows)], parts[place_of(k, rows) + rows]};
   }

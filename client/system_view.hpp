@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <ranges>
 #include <span>
 #include <type_traits>
@@ -12,7 +13,7 @@
 namespace warmsolve {
 
 /// A matrix in the caller's memory. Indices count from 0 and may be unsorted; repeated entries are summed.
-struct SystemView {
+struct MatrixView {
   v1::Layout layout = v1::LAYOUT_CSR;
   v1::IndexType index_type = v1::INDEX_TYPE_INT32;
   std::int64_t rows = 0;
@@ -20,7 +21,10 @@ struct SystemView {
   std::span<const std::byte> row_indices;     ///< CSR: rows + 1 offsets; otherwise one row per entry.
   std::span<const std::byte> column_indices;  ///< CSC: columns + 1 offsets; otherwise one column per entry.
   Numbers values;                             ///< Their type is the session's.
+};
 
+/// A matrix, with what may go with it. Only arrays of Numbers can be device buffers.
+struct SystemView : MatrixView {
   /// Optional positions of the mesh nodes, one axis after another.
   std::span<const double> coordinates;
   int axes = 0;
@@ -29,7 +33,34 @@ struct SystemView {
   Numbers near_nullspace;
   /// Optional vectors, one after another, that span the null space.
   Numbers nullspace;
+  /// Optional: a matrix of the same size, from which the preconditioners are built. Its values are converted
+  /// likewise.
+  std::optional<MatrixView> preconditioning;
 };
+
+inline UploadArrays arrays_of(const SystemView& system) {
+  const MatrixView second = system.preconditioning.value_or(MatrixView());
+  return {system.row_indices,
+          system.column_indices,
+          system.values.bytes(),
+          std::as_bytes(system.coordinates),
+          system.near_nullspace.bytes(),
+          system.nullspace.bytes(),
+          second.row_indices,
+          second.column_indices,
+          second.values.bytes()};
+}
+
+inline v1::Shape shape_of(const MatrixView& matrix) {
+  v1::Shape shape;
+  shape.set_layout(matrix.layout);
+  shape.set_index_type(matrix.index_type);
+  shape.set_scalar_type(matrix.values.type());
+  shape.set_rows(matrix.rows);
+  shape.set_columns(matrix.columns);
+  shape.set_entries(std::ssize(matrix.values));
+  return shape;
+}
 
 /// Views contiguous arrays of 32- or 64-bit indices, and their values, as a matrix.
 template <std::ranges::contiguous_range Indices>
@@ -37,13 +68,13 @@ SystemView view_matrix(v1::Layout layout, std::int64_t rows, std::int64_t column
                        const Indices& column_indices, Numbers values) {
   using Index = std::ranges::range_value_t<Indices>;
   static_assert(std::is_integral_v<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8));
-  return {.layout = layout,
-          .index_type = sizeof(Index) == 4 ? v1::INDEX_TYPE_INT32 : v1::INDEX_TYPE_INT64,
-          .rows = rows,
-          .columns = columns,
-          .row_indices = std::as_bytes(std::span(row_indices)),
-          .column_indices = std::as_bytes(std::span(column_indices)),
-          .values = values};
+  return {{.layout = layout,
+           .index_type = sizeof(Index) == 4 ? v1::INDEX_TYPE_INT32 : v1::INDEX_TYPE_INT64,
+           .rows = rows,
+           .columns = columns,
+           .row_indices = std::as_bytes(std::span(row_indices)),
+           .column_indices = std::as_bytes(std::span(column_indices)),
+           .values = values}};
 }
 
 }  // namespace warmsolve

@@ -1,17 +1,21 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
-#include <span>
 #include <utility>
 
 #include "client/numbers.hpp"
 
 namespace warmsolve {
 
-/// Numbers from Client::allocate(). A contiguous range, so it converts to std::span. It may outlive its
+/// What a Vector can hold: numbers, or a matrix's indices.
+template <typename T>
+concept Element = Scalar<T> || std::same_as<T, std::int32_t> || std::same_as<T, std::int64_t>;
+
+/// An array from Client::allocate(). A contiguous range, so it converts to std::span. It may outlive its
 /// client.
-template <Scalar T = double>
+template <Element T = double>
 class Vector {
  public:
   Vector() = default;
@@ -34,8 +38,8 @@ class Vector {
 
  private:
   friend class Client;
-  Vector(const std::shared_ptr<void>& owner, std::span<T> numbers)
-      : data_(owner, numbers.data()), size_(numbers.size()) {}
+  Vector(const std::shared_ptr<std::byte>& memory, std::size_t size)
+      : data_(std::reinterpret_pointer_cast<T>(memory)), size_(size) {}
 
   std::shared_ptr<T> data_;
   std::size_t size_ = 0;

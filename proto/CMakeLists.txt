@@ -7,8 +7,8 @@ set_target_properties(gRPC::grpc++ gRPC::grpc++_reflection PROPERTIES IMPORTED_G
 
 set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(stem ${generated_dir}/warmsolve/v1)
-set(schemas warmsolve/v1/options.proto warmsolve/v1/warmsolve.proto warmsolve/v1/local.proto)
-set(generated ${stem}/options.pb.cc ${stem}/warmsolve.pb.cc ${stem}/local.pb.cc ${stem}/warmsolve.grpc.pb.cc)
+set(schemas warmsolve/v1/options.proto warmsolve/v1/warmsolve.proto warmsolve/v1/link.proto)
+set(generated ${stem}/options.pb.cc ${stem}/warmsolve.pb.cc ${stem}/link.pb.cc ${stem}/warmsolve.grpc.pb.cc)
 list(TRANSFORM generated REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE generated_headers)
 file(MAKE_DIRECTORY ${generated_dir})
 add_custom_command(
@@ -21,6 +21,7 @@ add_custom_command(
   COMMENT "Generating the protocol's C++ code")
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
-add_library(warmsolve_proto STATIC ${generated} address.cpp error.cpp frame_socket.cpp options.cpp posix.cpp wire.cpp)
+add_library(warmsolve_proto STATIC ${generated} address.cpp chunks.cpp error.cpp frame_socket.cpp options.cpp
+                                   posix.cpp wire.cpp)
 target_include_directories(warmsolve_proto SYSTEM PUBLIC ${generated_dir})
 target_link_libraries(warmsolve_proto PUBLIC protobuf::libprotobuf gRPC::grpc++ fmt::fmt Threads::Threads)

@@ -11,7 +11,7 @@
 
 namespace warmsolve {
 
-/// One end of a connection that carries the frames of local.proto. One thread at a time sends and receives;
+/// One end of a connection that carries the frames of link.proto. One thread at a time sends and receives;
 /// any may call the const members.
 class FrameSocket {
  public:

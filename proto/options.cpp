@@ -180,6 +180,18 @@ void validate(const v1::Options& options) {
       refuse(*field, text_of(options, *field));
     }
   }
+  if (options.transpose() && options.adjoint()) {
+    throw Error(ErrorCode::invalid_input, "the options transpose and adjoint cannot both be set");
+  }
+}
+
+v1::Options merge_options(v1::Options defaults, const v1::Options& request) {
+  if (request.has_transpose() || request.has_adjoint()) {
+    defaults.clear_transpose();
+    defaults.clear_adjoint();
+  }
+  defaults.MergeFrom(request);
+  return defaults;
 }
 
 std::vector<std::pair<std::string, std::string>> given_options(const v1::Options& options) {

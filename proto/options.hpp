@@ -27,8 +27,11 @@ const std::vector<OptionSpec>& option_specs();
 /// Sets an option from text; '_' and '-' in its name are alike. Throws an Error that names the option.
 void set_option(v1::Options& options, std::string_view name, std::string_view text);
 
-/// Throws an Error that names the first option that is unknown or out of range.
+/// Throws an Error that names the first option that is unknown or out of range, or two that conflict.
 void validate(const v1::Options& options);
+
+/// A request's options over a session's defaults. Either orientation in the request replaces both defaults.
+v1::Options merge_options(v1::Options defaults, const v1::Options& request);
 
 /// The options that are set, as the names and texts that set_option() takes.
 std::vector<std::pair<std::string, std::string>> given_options(const v1::Options& options);

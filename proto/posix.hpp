@@ -31,10 +31,13 @@ class Descriptor {
   int number_ = -1;
 };
 
-/// A shared, writable mapping of a file. Its pages are faulted in at once, so that no solve pays for that.
+/// Writable pages.
 class Mapping {
  public:
+  /// Shared, and faulted in at once, so that no solve pays for that.
   Mapping(const Descriptor& file, std::size_t size);
+  /// Private, and faulted in when first used.
+  explicit Mapping(std::size_t size);
   Mapping(const Mapping&) = delete;
   Mapping& operator=(const Mapping&) = delete;
   ~Mapping();

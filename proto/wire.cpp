@@ -13,12 +13,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "arrays travel as they lie in memory");
 
-void add(v1::Copies& sum, const v1::Copies& part) {
-  sum.set_count(sum.count() + part.count());
-  sum.set_bytes(sum.bytes() + part.bytes());
-  if (part.has_device_ms()) sum.set_device_ms(sum.device_ms() + part.device_ms());
-}
-
 void add(v1::Timing& sum, const v1::Timing& part) {
   sum.set_queue(sum.queue() + part.queue());
   sum.set_upload(sum.upload() + part.upload());
@@ -27,6 +21,20 @@ void add(v1::Timing& sum, const v1::Timing& part) {
   sum.set_solve(sum.solve() + part.solve());
   sum.set_from_device(sum.from_device() + part.from_device());
   if (part.has_solve_device()) sum.set_solve_device(sum.solve_device() + part.solve_device());
+}
+
+template <typename Report>
+std::pair<bool, double> badness(const Report& report) {
+  return {!report.converged(), report.relative_residual()};
+}
+
+void lead_with(const v1::ColumnReport& column, v1::SolveReport& report) {
+  report.set_converged(column.converged());
+  report.set_reason(column.reason());
+  report.set_message(column.message());
+  report.set_iterations(column.iterations());
+  report.set_residual_norm(column.residual_norm());
+  report.set_relative_residual(column.relative_residual());
 }
 
 }  // namespace
@@ -48,18 +56,25 @@ void check_session_name(std::string_view name) {
 }
 
 void summarise_columns(v1::SolveReport& report) {
-  const auto badness = [](const v1::ColumnReport& column) {
-    return std::pair(!column.converged(), column.relative_residual());
-  };
-  const auto worst = std::max_element(report.columns().begin(), report.columns().end(),
-                                      [&](const auto& a, const auto& b) { return badness(a) < badness(b); });
-  if (worst == report.columns().end()) return;
-  report.set_converged(worst->converged());
-  report.set_reason(worst->reason());
-  report.set_message(worst->message());
-  report.set_iterations(worst->iterations());
-  report.set_residual_norm(worst->residual_norm());
-  report.set_relative_residual(worst->relative_residual());
+  for (const v1::ColumnReport& column : report.columns()) {
+    if (&column == &report.columns(0) || badness(column) > badness(report)) lead_with(column, report);
+  }
+}
+
+void add(v1::Copies& sum, const v1::Copies& part) {
+  sum.set_count(sum.count() + part.count());
+  sum.set_bytes(sum.bytes() + part.bytes());
+  if (part.has_device_ms()) sum.set_device_ms(sum.device_ms() + part.device_ms());
+}
+
+void add_to_device(v1::SolveReport& report, const v1::Copies& copies, double ms) {
+  add(*report.mutable_transfers()->mutable_to_device(), copies);
+  report.mutable_timing_ms()->set_to_device(report.timing_ms().to_device() + ms);
+}
+
+void add_from_device(v1::SolveReport& report, const v1::Copies& copies, double ms) {
+  add(*report.mutable_transfers()->mutable_from_device(), copies);
+  report.mutable_timing_ms()->set_from_device(report.timing_ms().from_device() + ms);
 }
 
 void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
@@ -67,6 +82,7 @@ void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
     whole = std::move(part);
     return;
   }
+  whole.set_block_width(std::max(whole.block_width(), part.block_width()));
   whole.set_warm(whole.warm() && part.warm());
   if (whole.converged()) {  // A later part may have moved on to another solver.
     whole.set_method(part.method());
@@ -82,8 +98,10 @@ void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
   for (const std::string& note : part.notes()) {
     if (std::count(whole.notes().begin(), whole.notes().end(), note) == 0) whole.add_notes(note);
   }
-  for (v1::ColumnReport& column : *part.mutable_columns()) *whole.add_columns() = std::move(column);
-  summarise_columns(whole);
+  for (v1::ColumnReport& column : *part.mutable_columns()) {
+    if (badness(column) > badness(whole)) lead_with(column, whole);
+    *whole.add_columns() = std::move(column);
+  }
 }
 
 std::vector<double> residual_history(const v1::ColumnReport& column) {

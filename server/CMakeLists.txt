@@ -1,9 +1,9 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
 
-add_library(warmsolve_server STATIC claim.cpp convert.cpp daemon.cpp grpc_server.cpp host_memory.cpp job.cpp
-                                    lifecycle.cpp local_server.cpp regions.cpp residual_feed.cpp sessions.cpp
-                                    upload.cpp watchdog.cpp)
+add_library(warmsolve_server STATIC
+  claim.cpp convert.cpp daemon.cpp grpc_server.cpp host_memory.cpp job.cpp lifecycle.cpp link.cpp link_service.cpp
+  local_server.cpp regions.cpp residual_feed.cpp sessions.cpp solve_queue.cpp staging.cpp upload.cpp watchdog.cpp)
 target_compile_definitions(warmsolve_server PUBLIC WARMSOLVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warmsolve_server PUBLIC warmsolve_proto warmsolve_solvers spdlog::spdlog
                                        PRIVATE gRPC::grpc++_reflection)

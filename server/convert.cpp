@@ -55,18 +55,12 @@ void to_wire(const solvers::ColumnReport& column, v1::ColumnReport& message) {
     message.set_history(column.history.data(), std::span(column.history).size_bytes());
 }
 
-void to_wire(const solvers::Copies& copies, v1::Copies& message) {
-  message.set_count(copies.count);
-  message.set_bytes(copies.bytes);
-  if (copies.device_ms) message.set_device_ms(*copies.device_ms);
-}
-
 void to_wire(const solvers::MatrixInfo& matrix, v1::MatrixInfo& message) {
   using enum solvers::DiagonalSign;
   message.set_rows(matrix.rows);
   message.set_columns(matrix.columns);
   message.set_entries(matrix.entries);
-  message.set_scalar_type(server::to_wire(matrix.scalar_type));
+  message.set_scalar_type(static_cast<v1::ScalarType>(matrix.scalar_type));
   message.set_symmetric(matrix.symmetric);
   message.set_hermitian(matrix.hermitian);
   message.set_diagonal_sign(translate<v1::DiagonalSign>("diagonal sign", matrix.diagonal_sign,
@@ -99,11 +93,8 @@ void to_wire(const solvers::PreconditionerInfo& preconditioner, v1::Precondition
 
 }  // namespace
 
-v1::ScalarType to_wire(solvers::ScalarType type) {
-  return static_cast<v1::ScalarType>(type);
-}
-
 solvers::SolveOptions to_solver(const v1::Options& options) {
+  using solvers::Guess;
   using solvers::NullspaceChoice;
   using solvers::Ordering;
   solvers::SolveOptions result;
@@ -132,6 +123,12 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
   if (options.has_amg_threshold()) result.amg.strength_threshold = options.amg_threshold();
   if (options.has_amg_sweeps()) result.amg.sweeps = static_cast<int>(options.amg_sweeps());
   result.amg.full_precision = options.amg_precision() == v1::AMG_PRECISION_FULL;
+  if (options.transpose()) result.orientation = solvers::Orientation::transposed;
+  if (options.adjoint()) result.orientation = solvers::Orientation::adjoint;
+  result.guess = translate<Guess>("guess", options.guess(),
+                                  {{v1::GUESS_ZERO, Guess::zero},
+                                   {v1::GUESS_PREVIOUS, Guess::previous},
+                                   {v1::GUESS_HISTORY, Guess::history}});
   result.keep_history = options.history();
   return result;
 }
@@ -151,7 +148,35 @@ solvers::MatrixShape to_solver(const v1::Shape& shape) {
           .entries = shape.entries()};
 }
 
-void to_wire(const solvers::SolveReport& report, v1::SolveReport& message) {
+solvers::UpdateSetup to_solver(v1::Setup setup) {
+  using enum solvers::UpdateSetup;
+  return translate<solvers::UpdateSetup>("setup", setup,
+                                         {{v1::SETUP_AUTO, automatic},
+                                          {v1::SETUP_KEEP, keep},
+                                          {v1::SETUP_REFRESH, refresh},
+                                          {v1::SETUP_REBUILD, rebuild}});
+}
+
+v1::Copies to_wire(const solvers::Copies& copies) {
+  v1::Copies message;
+  message.set_count(copies.count);
+  message.set_bytes(copies.bytes);
+  if (copies.device_ms) message.set_device_ms(*copies.device_ms);
+  return message;
+}
+
+v1::UpdateReport to_wire(const solvers::UpdateReport& report) {
+  v1::UpdateReport message;
+  message.set_setup(report.setup);
+  message.mutable_timing_ms()->set_upload(report.upload_ms);
+  message.mutable_timing_ms()->set_setup(report.setup_ms);
+  for (const std::string& note : report.notes) message.add_notes(note);
+  return message;
+}
+
+v1::SolveReport to_wire(const solvers::SolveReport& report) {
+  v1::SolveReport message;
+  message.set_block_width(report.block_width);
   message.set_method(report.method);
   message.set_preconditioner(report.preconditioner);
   message.set_warm(report.warm);
@@ -167,10 +192,11 @@ void to_wire(const solvers::SolveReport& report, v1::SolveReport& message) {
   timing.set_solve(report.solve_ms);
   if (report.solve_device_ms) timing.set_solve_device(*report.solve_device_ms);
   timing.set_from_device(report.from_device.wall_ms);
-  to_wire(report.to_device, *message.mutable_transfers()->mutable_to_device());
-  to_wire(report.from_device, *message.mutable_transfers()->mutable_from_device());
+  *message.mutable_transfers()->mutable_to_device() = to_wire(report.to_device);
+  *message.mutable_transfers()->mutable_from_device() = to_wire(report.from_device);
   for (const solvers::ColumnReport& column : report.columns) to_wire(column, *message.add_columns());
   summarise_columns(message);
+  return message;
 }
 
 v1::SessionInfo to_wire(const Session& session, const std::string& device) {
@@ -187,6 +213,10 @@ v1::SessionInfo to_wire(const Session& session, const std::string& device) {
   message.set_bytes(info.bytes);
   message.set_peak_bytes(info.peak_bytes);
   message.set_solves(session.solves);
+  message.set_updates(session.updates);
+  *message.mutable_shape() = session.shape;
+  if (session.preconditioning) *message.mutable_preconditioning() = *session.preconditioning;
+  message.set_pattern_key(session.pattern_key);
   message.set_requests(session.usage.users());
   message.set_idle_seconds(session.usage.idle_time().count());
   return message;

@@ -12,13 +12,14 @@ namespace warmsolve::server {
 /// The options have been validated.
 solvers::SolveOptions to_solver(const v1::Options& options);
 
-/// Throws an Error for an enum's value that is unknown.
+/// These two throw an Error for an enum's value that is unknown.
 solvers::MatrixShape to_solver(const v1::Shape& shape);
-
-v1::ScalarType to_wire(solvers::ScalarType type);
+solvers::UpdateSetup to_solver(v1::Setup setup);
 
 /// Fills in all that the solver knows. No column may have been cancelled.
-void to_wire(const solvers::SolveReport& report, v1::SolveReport& message);
+v1::SolveReport to_wire(const solvers::SolveReport& report);
+v1::UpdateReport to_wire(const solvers::UpdateReport& report);
+v1::Copies to_wire(const solvers::Copies& copies);
 
 v1::SessionInfo to_wire(const Session& session, const std::string& device);
 v1::DeviceInfo to_wire(const solvers::DeviceInfo& info);

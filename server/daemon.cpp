@@ -52,7 +52,7 @@ void keep_house_until_draining(Core& core, const Config& config, const Descripto
 void finish_requests(Lifecycle& lifecycle, Seconds drain_time, const Descriptor& signals) {
   const auto wait = [&](Seconds time, const auto& cut_short) {
     const auto end = Clock::now() + time;
-    while (lifecycle.requests().users() > 0 && Clock::now() < end && !cut_short()) {
+    while (lifecycle.busy() && Clock::now() < end && !cut_short()) {
       if (await_signal(signals, {}, kDrainPollMs)) return;
     }
   };
@@ -65,7 +65,7 @@ void finish_requests(Lifecycle& lifecycle, Seconds drain_time, const Descriptor&
 }  // namespace
 
 int serve(const Config& config, solvers::Device& device, const Descriptor& signals) {
-  Core core(device, config.host_memory_limit);
+  Core core(device, config.host_memory_limit, config.always_stage);
   std::list<LocalServer> local_servers;  // First, so that a client that reaches gRPC finds these too.
   for (const Address& address : config.addresses) {
     if (address.is_unix()) local_servers.emplace_back(core, address.shared_memory_path());

@@ -15,6 +15,7 @@ struct Config {
   std::optional<double> idle_exit_seconds;
   double session_idle_seconds = 3600;
   double drain_seconds = 30;
+  bool always_stage = false;
 };
 
 /// Serves on the addresses, which the caller has claimed, until it is told to stop or loses the device.

@@ -13,6 +13,7 @@
 #include "proto/wire.hpp"
 #include "server/convert.hpp"
 #include "server/job.hpp"
+#include "server/link_service.hpp"
 #include "server/upload.hpp"
 #include "warmsolve/v1/warmsolve.grpc.pb.h"
 
@@ -34,6 +35,23 @@ void check_written(bool written) {
   if (!written) throw Error(ErrorCode::cancelled, "cancelled");
 }
 
+template <typename Request>
+Request read_first(grpc::ServerReader<Request>& stream, std::string_view call) {
+  Request request;
+  if (stream.Read(&request) && request.has_header()) return request;
+  throw Error(ErrorCode::invalid_input, fmt::format("the first message of {} must have the header", call));
+}
+
+template <typename Request>
+void read_arrays(const Request& first, grpc::ServerReader<Request>& stream, std::string_view call,
+                 IncomingArrays& arrays) {
+  arrays.append(first);
+  for (Request request; stream.Read(&request); arrays.append(request)) {
+    if (request.has_header())
+      throw Error(ErrorCode::invalid_input, fmt::format("{} has only one header", call));
+  }
+}
+
 class Service final : public v1::Solver::Service {
  public:
   Service(Core& core, std::shared_future<std::vector<std::string>> addresses)
@@ -42,17 +60,23 @@ class Service final : public v1::Solver::Service {
   grpc::Status Upload(ServerContext* context, grpc::ServerReader<v1::UploadRequest>* stream,
                       v1::SessionInfo* reply) override {
     return answer([&] {
-      v1::UploadRequest request;
-      if (!stream->Read(&request) || !request.has_header()) {
-        throw Error(ErrorCode::invalid_input, "the first message of an upload must have the header");
-      }
-      server::Upload upload(core_, request.header());
-      upload.append(request);
-      while (stream->Read(&request)) {
-        if (request.has_header()) throw Error(ErrorCode::invalid_input, "an upload has only one header");
-        upload.append(request);
-      }
-      *reply = to_wire(*upload.finish(abandoned(context)), core_.device_name);
+      const auto first = read_first(*stream, "an upload");
+      server::Upload upload(core_, first.header());
+      IncomingArrays arrays(core_.host_memory, *v1::UploadRequest::descriptor(), upload.sizes());
+      read_arrays(first, *stream, "an upload", arrays);
+      *reply = to_wire(*upload.finish(arrays.bytes(), abandoned(context)), core_.device_name);
+    });
+  }
+
+  grpc::Status Update(ServerContext* context, grpc::ServerReader<v1::UpdateRequest>* stream,
+                      v1::UpdateReport* reply) override {
+    return answer([&] {
+      const auto first = read_first(*stream, "an update");
+      Job job(core_, first.header().session(), abandoned(context));
+      IncomingArrays arrays(core_.host_memory, *v1::UpdateRequest::descriptor(),
+                            job.update_bytes(first.header()));
+      read_arrays(first, *stream, "an update", arrays);
+      *reply = job.update(first.header(), arrays.bytes(), v1::PATH_STREAM);
     });
   }
 
@@ -82,16 +106,15 @@ class Service final : public v1::Solver::Service {
   grpc::Status Solve(ServerContext* context, const v1::SolveRequest* request,
                      v1::SolveReply* reply) override {
     return answer([&] {
-      Job job(core_, request->session(), v1::PATH_UNARY, abandoned(context));
+      Job job(core_, request->session(), abandoned(context));
       Reservation memory(core_.host_memory);
       memory.grow_to(2 * request->b().size() + request->guess().size(), "a solve's vectors");
       std::string& x = *reply->mutable_x();
       x.resize(request->b().size());
-      job.solve(*request,
-                {.b = bytes_of(request->b()),
-                 .guess = bytes_of(request->guess()),
-                 .x = std::as_writable_bytes(std::span(x))},
-                *reply->mutable_report());
+      *reply->mutable_report() = job.solve(
+          *request,
+          {{bytes_of(request->b())}, {bytes_of(request->guess())}, {std::as_writable_bytes(std::span(x))}},
+          v1::PATH_UNARY);
     });
   }
 
@@ -99,7 +122,7 @@ class Service final : public v1::Solver::Service {
     return answer([&] {
       v1::SolveRequest request;
       if (!stream->Read(&request)) return;
-      Job job(core_, request.session(), v1::PATH_STREAM, abandoned(context));
+      Job job(core_, request.session(), abandoned(context));
       do {
         solve_part(job, request, *stream);
       } while (stream->Read(&request));
@@ -109,11 +132,11 @@ class Service final : public v1::Solver::Service {
   grpc::Status RowSums(ServerContext* context, const v1::RowSumsRequest* request,
                        grpc::ServerWriter<v1::RowSumsReply>* stream) override {
     return answer([&] {
-      Job job(core_, request->session(), v1::PATH_STREAM, abandoned(context));
+      Job job(core_, request->session(), abandoned(context));
       Reservation memory(core_.host_memory);
       memory.grow_to(job.column_bytes(), "the row sums");
       std::vector<std::byte> sums(job.column_bytes());
-      job.row_sums(sums);
+      job.row_sums(request->options(), sums);
       v1::RowSumsReply reply;
       for (solvers::Bytes rest = sums; !rest.empty(); check_written(stream->Write(reply))) {
         take_chunk(rest, *reply.mutable_sums());
@@ -129,6 +152,7 @@ class Service final : public v1::Solver::Service {
       reply->set_uptime_seconds(std::chrono::duration<double>(Clock::now() - core_.started).count());
       for (const std::string& address : addresses_.get()) reply->add_addresses(address);
       *reply->add_devices() = to_wire(core_.device.info());
+      reply->mutable_devices(0)->set_staged(core_.staged);
       reply->set_host_memory_limit(core_.host_memory.limit());
       reply->set_host_memory_used(core_.host_memory.used());
       reply->set_sessions(std::ssize(core_.sessions.all()));
@@ -173,8 +197,8 @@ class Service final : public v1::Solver::Service {
       return stream.Write(interim);
     };
     v1::SolveReply reply;
-    job.solve(request, {.b = b.bytes(), .guess = guess.bytes(), .x = b.bytes()}, *reply.mutable_report(),
-              send_residuals);
+    *reply.mutable_report() =
+        job.solve(request, {{b.bytes()}, {guess.bytes()}, {b.bytes()}}, v1::PATH_STREAM, send_residuals);
     for (solvers::Bytes rest = b.bytes(); !rest.empty(); reply.clear_report()) {
       take_chunk(rest, *reply.mutable_x());
       check_written(stream.Write(reply));
@@ -188,11 +212,12 @@ class Service final : public v1::Solver::Service {
 }  // namespace
 
 struct GrpcServer::State {
-  explicit State(Core& core) : service(core, addresses) {}
+  explicit State(Core& core) : service(core, addresses), links(core) {}
 
   std::promise<std::vector<std::string>> bound;
   std::shared_future<std::vector<std::string>> addresses = bound.get_future();
   Service service;
+  LinkService links;
   std::unique_ptr<grpc::Server> server;
 };
 
@@ -203,6 +228,7 @@ GrpcServer::GrpcServer(Core& core, std::vector<Address> addresses) : state_(std:
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.SetMaxReceiveMessageSize(kLongestMessage);
   builder.RegisterService(&state_->service);
+  builder.RegisterService(&state_->links);
   for (Address& address : addresses) {
     builder.AddListeningPort(address.grpc_target(), grpc::InsecureServerCredentials(), &address.port);
   }

@@ -3,11 +3,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "proto/error.hpp"
+#include "proto/wire.hpp"
 
 namespace warmsolve::server {
+namespace {
+
+void check_size(std::string_view name, std::size_t size, std::size_t expected) {
+  if (size == expected) return;
+  throw Error(ErrorCode::invalid_input,
+              fmt::format("{} has {} bytes, but {} were expected", name, size, expected));
+}
+
+}  // namespace
 
 void HostBudget::refuse(std::size_t bytes, std::string_view purpose) const {
   throw Error(ErrorCode::out_of_resources,
@@ -45,11 +56,36 @@ void IncomingArray::append(std::span<const std::byte> chunk) {
 }
 
 std::span<std::byte> IncomingArray::bytes() {
-  if (!complete()) {
-    throw Error(ErrorCode::invalid_input,
-                fmt::format("{} has {} bytes, but {} were expected", name_, filled_, size_));
-  }
+  check_size(name_, filled_, size_);
   return {data_.get(), size_};
+}
+
+IncomingArrays::IncomingArrays(HostBudget& budget, const google::protobuf::Descriptor& request,
+                               std::span<const std::size_t> sizes) {
+  budget.check_could_fit(std::accumulate(sizes.begin(), sizes.end(), std::size_t{0}), "the matrix");
+  for (std::size_t k = 0; k < sizes.size(); ++k)
+    arrays_.emplace_back(budget, array_field(request, k).name(), sizes[k]);
+}
+
+void IncomingArrays::append(const google::protobuf::Message& request) {
+  std::string unused;
+  for (std::size_t k = 0; k < arrays_.size(); ++k) {
+    const auto& field = array_field(*request.GetDescriptor(), k);
+    arrays_[k].append(bytes_of(request.GetReflection()->GetStringReference(request, &field, &unused)));
+  }
+}
+
+std::vector<std::span<const std::byte>> IncomingArrays::bytes() {
+  std::vector<std::span<const std::byte>> all;
+  for (IncomingArray& array : arrays_) all.emplace_back(array.bytes());
+  return all;
+}
+
+void check_array_sizes(const google::protobuf::Descriptor& request,
+                       std::span<const std::span<const std::byte>> arrays,
+                       std::span<const std::size_t> sizes) {
+  for (std::size_t k = 0; k < sizes.size(); ++k)
+    check_size(array_field(request, k).name(), arrays[k].size(), sizes[k]);
 }
 
 }  // namespace warmsolve::server

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <google/protobuf/message.h>
+
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "solvers/device/budget.hpp"
 
@@ -60,5 +64,26 @@ class IncomingArray {
   Reservation reservation_;
   std::unique_ptr<std::byte[]> data_;  // NOLINT(modernize-avoid-c-arrays): a vector would touch every page.
 };
+
+/// The arrays of a stream of UploadRequests or UpdateRequests.
+class IncomingArrays {
+ public:
+  /// Throws an Error if they could never fit the budget together.
+  IncomingArrays(HostBudget& budget, const google::protobuf::Descriptor& request,
+                 std::span<const std::size_t> sizes);
+
+  void append(const google::protobuf::Message& request);
+
+  /// Throws an Error unless all are complete.
+  [[nodiscard]] std::vector<std::span<const std::byte>> bytes();
+
+ private:
+  std::deque<IncomingArray> arrays_;
+};
+
+/// Throws an Error that names the first array of such a request that has another size.
+void check_array_sizes(const google::protobuf::Descriptor& request,
+                       std::span<const std::span<const std::byte>> arrays,
+                       std::span<const std::size_t> sizes);
 
 }  // namespace warmsolve::server

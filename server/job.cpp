@@ -9,11 +9,13 @@
 #include "proto/options.hpp"
 #include "proto/wire.hpp"
 #include "server/convert.hpp"
+#include "solvers/stopwatch.hpp"
 
 namespace warmsolve::server {
 namespace {
 
 constexpr std::int64_t kMaxColumns = 65536;
+static_assert(kBlockColumns == solvers::kWidestBlock);
 
 std::int64_t columns_of(const v1::SolveRequest& request) {
   if (request.columns() < 0 || request.columns() > kMaxColumns) {
@@ -27,11 +29,17 @@ std::int64_t columns_of(const v1::SolveRequest& request) {
   return std::max<std::int64_t>(request.columns(), 1);
 }
 
+void check_entries(std::string_view matrix, std::int64_t given, std::int64_t uploaded) {
+  if (given == 0 || given == uploaded) return;
+  throw Error(ErrorCode::invalid_input,
+              fmt::format("the update has {} values for the {}, which was uploaded with {}", given, matrix,
+                          uploaded));
+}
+
 }  // namespace
 
-Job::Job(Core& core, const std::string& session, v1::Path path, std::function<bool()> abandoned)
+Job::Job(Core& core, const std::string& session, std::function<bool()> abandoned)
     : core_(core),
-      path_(path),
       request_(core.lifecycle),
       session_(core.sessions.find(session)),
       use_(session_->usage),
@@ -39,12 +47,12 @@ Job::Job(Core& core, const std::string& session, v1::Path path, std::function<bo
              [&core, abandoned = std::move(abandoned)] { return core.lifecycle.aborting() || abandoned(); }) {
 }
 
-std::size_t Job::block_bytes(const v1::SolveRequest& request) const {
-  return column_bytes() * columns_of(request);
+std::size_t Job::column_bytes() const {
+  return session_->shape.rows() * scalar_bytes(scalar_type());
 }
 
-std::size_t Job::alignment() const {
-  return is_single(to_wire(session_->scalar_type)) ? sizeof(float) : sizeof(double);
+std::size_t Job::block_bytes(const v1::SolveRequest& request) const {
+  return column_bytes() * columns_of(request);
 }
 
 void Job::throw_stopped() const {
@@ -52,78 +60,160 @@ void Job::throw_stopped() const {
   throw Error(ErrorCode::cancelled, "cancelled");
 }
 
-solvers::SolveReport Job::run(const solvers::Block& block, const solvers::SolveOptions& options) {
-  solvers::System& system = *session_->system;
-  core_.sessions.with_room([&] { system.prepare(options); });
-  // A client that gave up during a long set-up may have put x to another use by now.
-  if (watch_.token().stop_requested()) throw_stopped();
-  const auto solve = [&] { return system.solve(block, options, watch_.token()); };
-  // A block cannot be tried again, since its first solutions may have overwritten their right-hand sides.
-  return block.columns == 1 ? core_.sessions.with_room(solve) : solve();
+Job::Settings Job::settings_for(const v1::Options& options) const {
+  validate(options);
+  const v1::Options merged = merge_options(session_->defaults, options);
+  Settings settings{to_solver(merged), merged.SerializeAsString()};
+  settings.options.make_room = [this] { return core_.sessions.evict(); };
+  return settings;
 }
 
-void Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report,
-                const ResidualSink& sink) {
-  validate(request.options());
-  v1::Options merged = session_->defaults;
-  merged.MergeFrom(request.options());
-  solvers::SolveOptions options = to_solver(merged);
-  options.make_room = [this] { return core_.sessions.evict(); };
+double Job::hold_matrix(MatrixLock::Purpose purpose) {
+  const solvers::Stopwatch waiting;
+  if (!hold_) hold_.emplace(session_->matrix_lock, purpose, watch_.token());
+  if (!hold_->granted() || watch_.token().stop_requested()) throw_stopped();
+  return waiting.ms();
+}
 
-  const solvers::Block block{.columns = columns_of(request),
-                             .b = vectors.b,
-                             .guess = vectors.guess,
-                             .x = vectors.x,
-                             .first_column = request.first_column()};
+v1::SolveReport Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Path path,
+                           const ResidualSink& sink) {
+  Settings settings = settings_for(request.options());
+  const Parts parts{vectors, columns_of(request), request.first_column()};
   const auto check_size = [&](std::string_view name, std::size_t size) {
     if (size == block_bytes(request)) return;
-    throw Error(
-        ErrorCode::invalid_input,
-        fmt::format("{} has {} bytes, but {} x {} {} numbers need {}", name, size, session_->rows,
-                    block.columns, choice_name(to_wire(session_->scalar_type)), block_bytes(request)));
+    throw Error(ErrorCode::invalid_input, fmt::format("{} has {} bytes, but {} x {} {} numbers need {}", name,
+                                                      size, session_->shape.rows(), parts.columns,
+                                                      choice_name(scalar_type()), block_bytes(request)));
   };
-  check_size("b", block.b.size());
-  check_size("x", block.x.size());
-  if (request.with_guess() || !block.guess.empty()) check_size("guess", block.guess.size());
+  check_size("b", vectors.b.bytes.size());
+  check_size("x", vectors.x.bytes.size());
+  if (request.with_guess() || !vectors.guess.bytes.empty()) check_size("guess", vectors.guess.bytes.size());
 
-  if (!request.monitor()) return solve_in_turn(block, options, report);
+  std::optional<ResidualFeed> feed;
+  if (request.monitor()) {
+    if (!sink)
+      throw Error(ErrorCode::invalid_input, "monitor needs SolveStream, since Solve has only one reply");
+    feed.emplace(core_.host_memory, sink);
+    settings.merge_key.reset();
+    settings.options.monitor = [&](std::int64_t column, std::int64_t first_iteration,
+                                   std::span<const double> norms) {
+      feed->post(column, first_iteration, norms);
+    };
+  }
 
-  if (!sink)
-    throw Error(ErrorCode::invalid_input, "monitor needs SolveStream, since Solve has only one reply");
-  // The feed outlives the turn, so a slow reader holds up no other request.
-  ResidualFeed feed(core_.host_memory, sink);
-  options.monitor = [&](std::int64_t column, std::int64_t first_iteration, std::span<const double> norms) {
-    feed.post(column, first_iteration, norms);
-  };
-  solve_in_turn(block, options, report);
-  feed.flush();
-}
+  const double behind_update_ms = hold_matrix(MatrixLock::Purpose::solve);
+  v1::SolveReport report = solve_parts(parts, settings);
+  if (!request.more()) hold_.reset();
+  if (feed) feed->flush();  // Only now, so that a slow reader holds up no other request.
 
-void Job::solve_in_turn(const solvers::Block& block, const solvers::SolveOptions& options,
-                        v1::SolveReport& report) {
-  const auto arrival = Clock::now();
-  const TurnQueue::Turn turn(session_->turns, watch_.token());
-  if (!turn.granted() || watch_.token().stop_requested()) throw_stopped();
-  const std::chrono::duration<double, std::milli> waited = Clock::now() - arrival;
-
-  const solvers::SolveReport result = run(block, options);
-  if (result.columns.empty() || result.columns.back().reason == solvers::StopReason::cancelled)
-    throw_stopped();
-  session_->solves += block.columns;
-
-  to_wire(result, report);
+  v1::Timing& timing = *report.mutable_timing_ms();
+  timing.set_queue(timing.queue() + behind_update_ms);
+  if (timing.upload() > 0) timing.set_upload(timing.upload() + session_->unreported_arrival_ms.exchange(0));
   report.set_device(core_.device_name);
   report.set_session(session_->id);
-  report.mutable_timing_ms()->set_queue(waited.count());
-  report.mutable_transfers()->set_path(path_);
+  report.mutable_transfers()->set_path(path);
   spdlog::debug("session {}: {} columns, {} iterations, relative residual {:.2e}, {:.3f} ms", session_->id,
-                block.columns, report.iterations(), report.relative_residual(), result.solve_ms);
+                parts.columns, report.iterations(), report.relative_residual(), timing.solve());
+  return report;
 }
 
-void Job::row_sums(std::span<std::byte> sums) {
-  const TurnQueue::Turn turn(session_->turns, watch_.token());
-  if (!turn.granted()) throw_stopped();
-  core_.sessions.with_room([&] { session_->system->row_sums(sums); });
+/// A lone block has nothing to overlap with, and the solver's own copies are its shortest way.
+bool Job::is_worth_staging(const Parts& parts) const {
+  return core_.staged && parts.vectors.any_on_host() &&
+         (parts.count() > 1 || session_->usage.users() > 1 || parts.vectors.any_on_device());
+}
+
+v1::SolveReport Job::solve_parts(const Parts& parts, const Settings& settings) {
+  v1::SolveReport report;
+  std::int64_t k = 0;
+  if (const auto staging = is_worth_staging(parts) ? Staging::open(core_.device, parts) : nullptr) {
+    try {
+      for (; k < parts.count(); ++k) {
+        append_part(report, solve_block(staging->arrive(k), settings));
+        staging->depart(k);
+      }
+    } catch (const solvers::Error& error) {
+      // The rest goes unstaged, since the staging's memory may be just what the solver lacks.
+      if (error.fault() != solvers::Fault::out_of_memory) throw;
+    }
+    staging->finish();
+    if (k > 0) {
+      add_to_device(report, to_wire(staging->to_device()), staging->to_device().wall_ms);
+      add_from_device(report, to_wire(staging->from_device()), staging->from_device().wall_ms);
+    }
+  }
+  for (; k < parts.count(); ++k) append_part(report, solve_block(parts.block(k), settings));
+  return report;
+}
+
+v1::SolveReport Job::solve_block(const solvers::Block& block, const Settings& settings) {
+  const std::stop_token stop = watch_.token();
+  if (stop.stop_requested()) throw_stopped();
+  const auto solved = session_->queue.solve({block, stop}, settings.merge_key, [&](auto requests) {
+    return core_.sessions.with_room(
+        [&] { return session_->system->solve_together(requests, settings.options); });
+  });
+  // A client that has given up may have put x to another use by now, so a staged x must not follow.
+  if (!solved || stop.stop_requested()) throw_stopped();
+  session_->solves += block.columns;
+  v1::SolveReport report = to_wire(solved->report);
+  report.mutable_timing_ms()->set_queue(solved->queue_ms);
+  return report;
+}
+
+void Job::row_sums(const v1::Options& options, std::span<std::byte> sums) {
+  const solvers::Orientation orientation = settings_for(options).options.orientation;
+  hold_matrix(MatrixLock::Purpose::solve);
+  const bool done = session_->queue.run(watch_.token(), [&] {
+    core_.sessions.with_room([&] { session_->system->row_sums(sums, orientation); });
+  });
+  hold_.reset();
+  if (!done) throw_stopped();
+}
+
+std::vector<std::size_t> Job::update_bytes(const v1::UpdateHeader& header) const {
+  if (session_->automatic()) {
+    throw Error(
+        ErrorCode::invalid_input,
+        fmt::format("session {} is automatic, and others may be using its contents: upload the matrix "
+                    "as a session of its own to update it",
+                    session_->id));
+  }
+  static_cast<void>(to_solver(header.setup()));
+  if (header.entries() == 0 && header.preconditioning_entries() == 0) {
+    throw Error(ErrorCode::invalid_input, "the update has no values");
+  }
+  if (header.preconditioning_entries() != 0 && !session_->preconditioning) {
+    throw Error(ErrorCode::invalid_input,
+                "the update has preconditioning values, but the session has no preconditioning matrix");
+  }
+  check_entries("matrix", header.entries(), session_->shape.entries());
+  if (session_->preconditioning) {
+    check_entries("preconditioning matrix", header.preconditioning_entries(),
+                  session_->preconditioning->entries());
+  }
+  const std::size_t size = scalar_bytes(scalar_type());
+  return {size * header.entries(), size * header.preconditioning_entries()};
+}
+
+v1::UpdateReport Job::update(const v1::UpdateHeader& header, std::span<const solvers::Bytes> arrays,
+                             v1::Path path) {
+  check_array_sizes(*v1::UpdateRequest::descriptor(), arrays, update_bytes(header));
+  const double queue_ms = hold_matrix(MatrixLock::Purpose::update);
+  const solvers::Update update{.values = arrays[0],
+                               .preconditioning_values = arrays[1],
+                               .setup = to_solver(header.setup()),
+                               .make_room = [this] { return core_.sessions.evict(); }};
+  v1::UpdateReport report =
+      to_wire(core_.sessions.with_room([&] { return session_->system->update(update); }));
+  ++session_->updates;
+  hold_.reset();
+
+  report.set_session(session_->id);
+  report.set_path(path);
+  report.mutable_timing_ms()->set_queue(queue_ms);
+  spdlog::debug("session {}: new values, {:.3f} ms", session_->id, report.timing_ms().setup());
+  return report;
 }
 
 }  // namespace warmsolve::server

@@ -2,56 +2,62 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "server/core.hpp"
 #include "server/residual_feed.hpp"
+#include "server/staging.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::server {
-
-/// The vectors of one request, wherever its transport keeps them.
-struct Vectors {
-  solvers::Bytes b;
-  solvers::Bytes guess;
-  std::span<std::byte> x;
-};
 
 /// One client's work on one session, over any transport. It runs on the calling thread, and keeps its session
 /// alive from the first part to the last. Its members throw; current_error() gives the answer for the client.
 class Job {
  public:
   /// `abandoned` says whether the client has cancelled or left. It is called from another thread.
-  Job(Core& core, const std::string& session, v1::Path path, std::function<bool()> abandoned);
+  Job(Core& core, const std::string& session, std::function<bool()> abandoned);
 
-  [[nodiscard]] std::size_t column_bytes() const {
-    return session_->rows * solvers::scalar_bytes(session_->scalar_type);
-  }
-
-  /// The size of a number's real part.
-  [[nodiscard]] std::size_t alignment() const;
+  [[nodiscard]] v1::ScalarType scalar_type() const { return session_->shape.scalar_type(); }
+  [[nodiscard]] std::size_t column_bytes() const;
 
   /// The size of each of a request's vectors.
   [[nodiscard]] std::size_t block_bytes(const v1::SolveRequest& request) const;
 
   /// If the request asks for residuals, `sink` gets them on another thread, and only until this returns.
-  void solve(const v1::SolveRequest& request, const Vectors& vectors, v1::SolveReport& report,
-             const ResidualSink& sink = {});
-  void row_sums(std::span<std::byte> sums);
+  v1::SolveReport solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Path path,
+                        const ResidualSink& sink = {});
+
+  void row_sums(const v1::Options& options, std::span<std::byte> sums);
+
+  /// The sizes of an update's arrays. Refuses whatever the header alone shows to be wrong.
+  [[nodiscard]] std::vector<std::size_t> update_bytes(const v1::UpdateHeader& header) const;
+  v1::UpdateReport update(const v1::UpdateHeader& header, std::span<const solvers::Bytes> arrays,
+                          v1::Path path);
 
  private:
-  void solve_in_turn(const solvers::Block& block, const solvers::SolveOptions& options,
-                     v1::SolveReport& report);
-  solvers::SolveReport run(const solvers::Block& block, const solvers::SolveOptions& options);
+  struct Settings {
+    solvers::SolveOptions options;
+    std::optional<std::string> merge_key;
+  };
+
+  [[nodiscard]] Settings settings_for(const v1::Options& options) const;
+  /// Returns the time that it waited, in milliseconds.
+  double hold_matrix(MatrixLock::Purpose purpose);
+  [[nodiscard]] bool is_worth_staging(const Parts& parts) const;
+  v1::SolveReport solve_parts(const Parts& parts, const Settings& settings);
+  v1::SolveReport solve_block(const solvers::Block& block, const Settings& settings);
   [[noreturn]] void throw_stopped() const;
 
   Core& core_;
-  v1::Path path_;
   Lifecycle::Request request_;
   SessionPointer session_;
   Usage::Use use_;
   Watchdog::Watch watch_;
+  std::optional<MatrixLock::Hold> hold_;  ///< Lasts from a solve's first part to its last.
 };
 
 }  // namespace warmsolve::server

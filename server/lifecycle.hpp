@@ -47,7 +47,8 @@ class Usage {
 /// Whether the daemon is serving, draining or aborting. Thread-safe.
 class Lifecycle {
  public:
-  /// An upload or a solve, which a drain waits for. Making one throws an Error once the daemon is draining.
+  /// An upload, update or solve, which a drain waits for. Making one throws an Error once the daemon is
+  /// draining.
   class Request {
    public:
     explicit Request(Lifecycle& lifecycle) : use_(lifecycle.requests_) { lifecycle.check_serving(); }
@@ -68,12 +69,16 @@ class Lifecycle {
   [[nodiscard]] bool aborting() const { return aborting_; }
   [[nodiscard]] bool device_lost() const { return device_lost_; }
   [[nodiscard]] Usage& requests() { return requests_; }
+  /// Replies and vectors on their way between requests. A drain waits for these too.
+  [[nodiscard]] Usage& deliveries() { return deliveries_; }
+  [[nodiscard]] bool busy() const { return requests_.users() > 0 || deliveries_.users() > 0; }
 
   /// Readable once the daemon is draining.
   [[nodiscard]] const Descriptor& drain_event() const { return drain_event_; }
 
  private:
   Usage requests_;
+  Usage deliveries_;
   std::atomic<bool> draining_ = false;
   std::atomic<bool> aborting_ = false;
   std::atomic<bool> device_lost_ = false;

@@ -8,16 +8,16 @@
 
 #include <array>
 #include <cerrno>
-#include <optional>
+#include <utility>
 
 #include "proto/address.hpp"
-#include "server/job.hpp"
+#include "server/link.hpp"
 
 namespace warmsolve::server {
 namespace {
 
 constexpr std::size_t kLongestRequest = std::size_t{64} << 10;
-/// A client that solves in a loop is back within this time. The CPU device's threads need the cores instead.
+/// A client that solves in a loop is back within this time.
 constexpr std::chrono::milliseconds kSpinTime(2);
 
 Descriptor listen_on(const std::string& path) {
@@ -47,73 +47,43 @@ class LocalServer::Connection {
  private:
   void serve() {
     const Usage::Use client(core_.clients);
-    v1::LocalRequest request;
-    v1::LocalReply reply;
-    while (socket_.receive(request, kLongestRequest)) {
-      const Descriptor passed = answer(request, reply);
-      {
-        // The session is idle by the time the client hears, but a drain still waits for the reply.
-        const Usage::Use replying(core_.lifecycle.requests());
-        if (reply.error_code() != 0 || !request.solve().more()) job_.reset();
-        if (!socket_.send(reply, passed)) break;
-      }
-      reply.Clear();
-      if (core_.on_gpu() && request.has_solve()) socket_.spin(kSpinTime);
-    }
-    job_.reset();
+    answer_requests();
     regions_.reset();
     socket_.break_off();
     finished_ = true;
   }
 
-  /// Returns the descriptor that goes with the reply, if any.
-  Descriptor answer(const v1::LocalRequest& request, v1::LocalReply& reply) {
-    try {
-      Descriptor passed;
-      switch (request.kind_case()) {
-        case v1::LocalRequest::kSolve:
-          solve(request.solve(), *reply.mutable_report());
-          break;
-        case v1::LocalRequest::kAllocate:
-          reply.set_region(regions_->add(server_.pool_.make(request.allocate(), passed)));
-          break;
-        case v1::LocalRequest::kRelease:
-          regions_->release(request.release());
-          break;
-        case v1::LocalRequest::kBranch:
-          passed = branch();
-          reply.set_spin(core_.on_gpu());
-          break;
-        default:
-          throw Error(ErrorCode::invalid_input, "unknown kind of request");
-      }
-      return passed;
-    } catch (const std::exception&) {
-      const Error error = current_error(core_.lifecycle);
-      reply.Clear();
-      reply.set_error_code(static_cast<int>(error.code()));
-      reply.set_error_message(error.what());
-      return {};
+  void answer_requests() {
+    Descriptor passed;
+    Link link(
+        core_, regions_,
+        {.path = v1::PATH_SHARED_MEMORY,
+         .abandoned = [this] { return socket_.peer_has_hung_up(); },
+         .send = [&](const v1::LinkReply& reply) { return socket_.send(reply, std::exchange(passed, {})); }});
+    v1::LinkRequest request;
+    while (socket_.receive(request, kLongestRequest) &&
+           link.respond([&] { return answer(link, request, passed); })) {
+      if (core_.has_cores_to_spin()) socket_.spin(kSpinTime);
     }
   }
 
-  void solve(const v1::LocalSolve& message, v1::SolveReport& report) {
-    if (!job_) {
-      job_.emplace(core_, message.request().session(), v1::PATH_SHARED_MEMORY,
-                   [this] { return socket_.peer_has_hung_up(); });
+  /// Sets `passed` to the descriptor that goes with the reply, if any.
+  v1::LinkReply answer(Link& link, const v1::LinkRequest& request, Descriptor& passed) {
+    v1::LinkReply reply;
+    switch (request.kind_case()) {
+      case v1::LinkRequest::kAllocate:
+        reply.set_region(regions_->add(server_.pool_.make_shared(request.allocate(), passed)));
+        return reply;
+      case v1::LinkRequest::kAllocateOnDevice:
+        reply.set_region(
+            regions_->add(server_.pool_.make_device_buffer(request.allocate_on_device(), passed, reply)));
+        return reply;
+      case v1::LinkRequest::kBranch:
+        passed = branch();
+        return reply;
+      default:
+        return link.answer(request);
     }
-    const std::size_t alignment = job_->alignment();
-    const RegionBytes b = regions_->resolve(message.b(), "b", alignment);
-    const RegionBytes x = regions_->resolve(message.x(), "x", alignment);
-    const RegionBytes guess =
-        message.has_guess() ? regions_->resolve(message.guess(), "guess", alignment) : RegionBytes{};
-    const auto send_residuals = [this](v1::Residuals&& residuals) {
-      v1::LocalReply interim;
-      *interim.mutable_residuals() = std::move(residuals);
-      return socket_.send(interim);
-    };
-    job_->solve(message.request(), {.b = b.bytes, .guess = guess.bytes, .x = x.bytes}, report,
-                send_residuals);
   }
 
   Descriptor branch() {
@@ -130,7 +100,6 @@ class LocalServer::Connection {
   Core& core_;
   FrameSocket socket_;
   std::shared_ptr<RegionTable> regions_;
-  std::optional<Job> job_;  ///< Lasts from a solve's first part to its last.
   std::atomic<bool> finished_ = false;
   std::jthread thread_;
 };

@@ -12,7 +12,7 @@
 
 namespace warmsolve::server {
 
-/// Serves local.proto on one socket. Each connection has a thread, and its solves run on that thread.
+/// Serves link.proto on one socket. Each connection has a thread, and its solves run on that thread.
 class LocalServer {
  public:
   /// The caller has claimed `path`.

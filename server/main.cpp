@@ -67,6 +67,8 @@ void declare(CLI::App& app, Flags& flags) {
   app.add_flag("--step-from-host", flags.device.step_from_host,
                "Launch each kernel of a loop singly, for profilers")
       ->envname("WARMSOLVE_STEP_FROM_HOST");
+  app.add_flag("--always-stage", config.always_stage,
+               "Move vectors on the CPU device as on a GPU, to test those paths without one");
   app.add_option("--log-level", flags.log_level, "debug adds a line for each solve")
       ->check(CLI::IsMember({"debug", "info", "warning", "error", "off"}))
       ->capture_default_str();

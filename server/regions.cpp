@@ -6,6 +6,10 @@
 #include <unistd.h>
 
 #include <optional>
+#include <utility>
+
+#include "proto/wire.hpp"
+#include "server/staging.hpp"
 
 namespace warmsolve::server {
 namespace {
@@ -26,11 +30,9 @@ Error no_such_region(std::uint64_t id) {
   return {ErrorCode::invalid_input, fmt::format("this connection has no region {}", id)};
 }
 
-}  // namespace
-
-class Region {
+class SharedRegion final : public Region {
  public:
-  Region(Core& core, std::size_t size, Descriptor& file)
+  SharedRegion(Core& core, std::size_t size, Descriptor& file)
       : device_(core.device), size_(size), reservation_(core.host_memory) {
     const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
     const std::size_t whole_pages = (size + page - 1) / page * page;
@@ -39,11 +41,12 @@ class Region {
     pages_ = mapping_.emplace(file, whole_pages).bytes();
     device_.register_host_memory(pages_);
   }
-  Region(const Region&) = delete;
-  Region& operator=(const Region&) = delete;
-  ~Region() { device_.unregister_host_memory(pages_); }
+  SharedRegion(const SharedRegion&) = delete;
+  SharedRegion& operator=(const SharedRegion&) = delete;
+  ~SharedRegion() override { device_.unregister_host_memory(pages_); }
 
-  [[nodiscard]] std::span<std::byte> bytes() const { return pages_.first(size_); }
+  [[nodiscard]] RegionKind kind() const override { return RegionKind::shared; }
+  [[nodiscard]] std::span<std::byte> bytes() const override { return pages_.first(size_); }
 
  private:
   solvers::Device& device_;
@@ -53,26 +56,72 @@ class Region {
   std::span<std::byte> pages_;
 };
 
+class DeviceRegion final : public Region {
+ public:
+  DeviceRegion(RegionKind kind, std::unique_ptr<solvers::DeviceMemory> memory, std::size_t size)
+      : kind_(kind), memory_(std::move(memory)), size_(size) {}
+
+  [[nodiscard]] RegionKind kind() const override { return kind_; }
+  [[nodiscard]] std::span<std::byte> bytes() const override { return memory_->bytes().first(size_); }
+
+ private:
+  RegionKind kind_;
+  std::unique_ptr<solvers::DeviceMemory> memory_;
+  std::size_t size_;
+};
+
+}  // namespace
+
+std::shared_ptr<Region> make_scratch(solvers::Device& device, std::size_t size) {
+  // Zeroed, because the client can read it and the pool's memory was someone else's.
+  auto memory = take_spare_memory(device, size, solvers::Fill::zeros);
+  if (!memory) {
+    throw Error(ErrorCode::out_of_resources,
+                fmt::format("the device cannot spare {} bytes of scratch", size));
+  }
+  return std::make_shared<DeviceRegion>(RegionKind::scratch, std::move(memory), size);
+}
+
 RegionPool::RegionPool(Core& core)
     : core_(core), thread_([this](const std::stop_token& stop) { free_retired(stop); }) {}
 
 RegionPool::~RegionPool() = default;
 
-std::shared_ptr<Region> RegionPool::make(std::size_t size, Descriptor& file) {
-  if (size == 0) throw Error(ErrorCode::invalid_input, "a shared region cannot be empty");
-  HostBudget& budget = core_.host_memory;
-  budget.check_could_fit(size, kPurpose);
-  {
-    // Memory that has been released but is not yet freed is no reason to refuse.
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock,
-                  [&] { return retired_.empty() || std::cmp_less(size, budget.limit() - budget.used()); });
-  }
-  return {std::make_unique<Region>(core_, size, file).release(), [this](Region* region) {
+void RegionPool::await_room(std::size_t size, const std::function<std::int64_t()>& room) {
+  if (size == 0) throw Error(ErrorCode::invalid_input, "a region cannot be empty");
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return retired_.empty() || std::cmp_less(size, room()); });
+}
+
+std::shared_ptr<Region> RegionPool::adopt(std::unique_ptr<Region> region) {
+  return {region.release(), [this](Region* retired) {
             const std::lock_guard lock(mutex_);
-            retired_.emplace_back(region);
+            retired_.emplace_back(retired);
             changed_.notify_all();
           }};
+}
+
+std::shared_ptr<Region> RegionPool::make_shared(std::size_t size, Descriptor& file) {
+  core_.host_memory.check_could_fit(size, kPurpose);
+  await_room(size, [this] { return core_.host_memory.free(); });
+  return adopt(std::make_unique<SharedRegion>(core_, size, file));
+}
+
+std::shared_ptr<Region> RegionPool::make_device_buffer(std::size_t size, Descriptor& file,
+                                                       v1::LinkReply& reply) {
+  const std::int64_t limit = core_.device.info().memory_limit;
+  if (std::cmp_greater(size, limit)) {
+    throw Error(ErrorCode::out_of_resources,
+                fmt::format("out of device memory: a device buffer needs {} bytes, and the limit is {}", size,
+                            limit));
+  }
+  await_room(size, [&] { return limit - core_.device.info().memory_used; });
+  solvers::ExportedMemory exported =
+      core_.sessions.with_room([&] { return core_.device.transfers().allocate_exported(size); });
+  file = Descriptor(exported.descriptor);
+  reply.set_mapped_bytes(exported.memory->bytes().size());
+  reply.set_gpu_uuid(exported.gpu_uuid);
+  return adopt(std::make_unique<DeviceRegion>(RegionKind::device_buffer, std::move(exported.memory), size));
 }
 
 void RegionPool::free_retired(const std::stop_token& stop) {
@@ -93,12 +142,17 @@ std::uint64_t RegionTable::add(std::shared_ptr<Region> region) {
   return next_id_++;
 }
 
-void RegionTable::release(std::uint64_t id) {
+bool RegionTable::forget(std::uint64_t id) {
   const std::lock_guard lock(mutex_);
-  if (regions_.erase(id) == 0) throw no_such_region(id);
+  return regions_.erase(id) > 0;
 }
 
-RegionBytes RegionTable::resolve(const v1::Range& range, std::string_view name, std::size_t alignment) const {
+void RegionTable::release(std::uint64_t id) {
+  if (!forget(id)) throw no_such_region(id);
+}
+
+RegionBytes RegionTable::resolve(const v1::Range& range, std::string_view name) const {
+  if (range.region() == 0 && range.bytes() == 0) return {};
   const std::lock_guard lock(mutex_);
   const auto entry = regions_.find(range.region());
   if (entry == regions_.end()) throw no_such_region(range.region());
@@ -108,11 +162,19 @@ RegionBytes RegionTable::resolve(const v1::Range& range, std::string_view name, 
                 fmt::format("{}, {} bytes at offset {}, runs past the end of region {}, which has {}", name,
                             range.bytes(), range.offset(), range.region(), whole.size()));
   }
+  return {entry->second, whole.subspan(range.offset(), range.bytes()), entry->second->kind()};
+}
+
+RegionBytes RegionTable::resolve_vector(const v1::Range& range, std::string_view name,
+                                        v1::ScalarType type) const {
+  RegionBytes vector = resolve(range, name);
+  // A GPU reads a complex number whole, and a misaligned read would fault it for everyone.
+  const std::size_t alignment = vector.on_device() ? scalar_bytes(type) : real_bytes(type);
   if (range.offset() % alignment != 0) {
     throw Error(ErrorCode::invalid_input, fmt::format("the offset of {}, {}, is not a multiple of {}", name,
                                                       range.offset(), alignment));
   }
-  return {entry->second, whole.subspan(range.offset(), range.bytes())};
+  return vector;
 }
 
 }  // namespace warmsolve::server

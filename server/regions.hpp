@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,16 +13,29 @@
 #include <thread>
 
 #include "server/core.hpp"
-#include "warmsolve/v1/local.pb.h"
+#include "warmsolve/v1/link.pb.h"
 
 namespace warmsolve::server {
 
-/// Memory that is shared with one client and registered with the device. The client can change it at any
-/// time, so it holds numbers only.
-class Region;
+enum class RegionKind {
+  shared,         ///< Host memory that the client maps, registered with the device.
+  device_buffer,  ///< Device memory that the client maps.
+  scratch,        ///< Device memory that only the daemon maps.
+};
 
-/// Makes regions, and frees them on a thread of its own: unregistering waits for whatever the GPU is running.
-/// It must outlive them. Thread-safe.
+/// Memory that one client can change at any time, so nothing in it is trusted.
+class Region {
+ public:
+  virtual ~Region() = default;
+  [[nodiscard]] virtual RegionKind kind() const = 0;
+  [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
+};
+
+/// Throws an Error unless the device has memory to spare.
+std::shared_ptr<Region> make_scratch(solvers::Device& device, std::size_t size);
+
+/// Makes the regions that clients map, and frees them on a thread of its own: that waits for whatever the GPU
+/// is running. It must outlive them. Thread-safe.
 class RegionPool {
  public:
   explicit RegionPool(Core& core);
@@ -29,10 +43,14 @@ class RegionPool {
   RegionPool& operator=(const RegionPool&) = delete;
   ~RegionPool();
 
-  /// Sets `file` to the descriptor for the client.
-  std::shared_ptr<Region> make(std::size_t size, Descriptor& file);
+  /// These set `file` to the descriptor for the client, and the second sets what else it needs in `reply`.
+  std::shared_ptr<Region> make_shared(std::size_t size, Descriptor& file);
+  std::shared_ptr<Region> make_device_buffer(std::size_t size, Descriptor& file, v1::LinkReply& reply);
 
  private:
+  /// Memory that has been released but is not yet freed is no reason to refuse.
+  void await_room(std::size_t size, const std::function<std::int64_t()>& room);
+  std::shared_ptr<Region> adopt(std::unique_ptr<Region> region);
   void free_retired(const std::stop_token& stop);
 
   Core& core_;
@@ -46,6 +64,9 @@ class RegionPool {
 struct RegionBytes {
   std::shared_ptr<Region> region;
   std::span<std::byte> bytes;
+  RegionKind kind = RegionKind::shared;
+
+  [[nodiscard]] bool on_device() const { return kind != RegionKind::shared; }
 };
 
 /// One client's regions. Thread-safe; its members throw Errors.
@@ -53,10 +74,14 @@ class RegionTable {
  public:
   std::uint64_t add(std::shared_ptr<Region> region);
   void release(std::uint64_t id);
+  /// False if there is no such region.
+  bool forget(std::uint64_t id);
 
-  /// `name` is the vector's, for messages.
-  [[nodiscard]] RegionBytes resolve(const v1::Range& range, std::string_view name,
-                                    std::size_t alignment) const;
+  /// `name` is the array's, for messages.
+  [[nodiscard]] RegionBytes resolve(const v1::Range& range, std::string_view name) const;
+  /// Also checks the alignment, since a solver may use a vector where it lies.
+  [[nodiscard]] RegionBytes resolve_vector(const v1::Range& range, std::string_view name,
+                                           v1::ScalarType type) const;
 
  private:
   mutable std::mutex mutex_;  ///< Guards what follows.

@@ -5,14 +5,16 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "server/lifecycle.hpp"
-#include "server/turn_queue.hpp"
+#include "server/matrix_lock.hpp"
+#include "server/solve_queue.hpp"
 #include "solvers/error.hpp"
 #include "solvers/system.hpp"
-#include "warmsolve/v1/options.pb.h"
+#include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::server {
 
@@ -22,13 +24,18 @@ struct Session {
   std::string name;
   std::string content_key;
   v1::Options defaults;
-  std::int64_t rows = 0;
-  solvers::ScalarType scalar_type = solvers::ScalarType::float64;
-  std::unique_ptr<solvers::System> system;  ///< Anything but info() needs a turn.
+  v1::Shape shape;
+  std::optional<v1::Shape> preconditioning;
+  std::string pattern_key;
+  /// Anything but info() needs `matrix_lock`: alone, or shared and with a turn in `queue`.
+  std::unique_ptr<solvers::System> system;
 
-  TurnQueue turns;
+  MatrixLock matrix_lock;
+  SolveQueue queue;
   Usage usage;
   std::atomic<std::int64_t> solves = 0;
+  std::atomic<std::int64_t> updates = 0;
+  std::atomic<double> unreported_arrival_ms = 0;  ///< The part of the upload that the solver did not see.
 
   /// An automatic session is a cache entry: nobody drops it but the table.
   [[nodiscard]] bool automatic() const { return !content_key.empty(); }

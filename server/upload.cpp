@@ -12,7 +12,7 @@ namespace warmsolve::server {
 namespace {
 
 constexpr int kMaxAxes = 3;
-constexpr std::size_t kLongestContentKey = 64;
+constexpr std::size_t kLongestKey = 64;
 
 std::size_t at_most(std::int64_t most, std::string_view name, std::int64_t count) {
   if (count >= 0 && count <= most) return count;
@@ -29,25 +29,43 @@ std::size_t vector_bytes(const solvers::MatrixShape& shape, std::string_view nam
          solvers::scalar_bytes(shape.scalar_type);
 }
 
+solvers::MatrixBytes preconditioning_bytes(const v1::UploadHeader& header) {
+  if (!header.has_preconditioning()) return {};
+  const v1::Shape& first = header.shape();
+  const v1::Shape& second = header.preconditioning();
+  const solvers::MatrixBytes sizes = solvers::check_shape(to_solver(second));
+  if (second.rows() == first.rows() && second.columns() == first.columns() &&
+      second.scalar_type() == first.scalar_type()) {
+    return sizes;
+  }
+  throw Error(ErrorCode::invalid_input,
+              fmt::format("the preconditioning matrix is {} x {} {}, but the matrix is {} x {} {}",
+                          second.rows(), second.columns(), choice_name(second.scalar_type()), first.rows(),
+                          first.columns(), choice_name(first.scalar_type())));
+}
+
+std::vector<std::size_t> array_sizes(const v1::UploadHeader& header) {
+  const solvers::MatrixShape shape = to_solver(header.shape());
+  const solvers::MatrixBytes first = solvers::check_shape(shape);
+  const solvers::MatrixBytes second = preconditioning_bytes(header);
+  return {first.row_indices,
+          first.column_indices,
+          first.values,
+          coordinate_bytes(header),
+          vector_bytes(shape, "near_nullspace_vectors", header.near_nullspace_vectors()),
+          vector_bytes(shape, "nullspace_vectors", header.nullspace_vectors()),
+          second.row_indices,
+          second.column_indices,
+          second.values};
+}
+
 }  // namespace
 
 Upload::Upload(Core& core, const v1::UploadHeader& header)
-    : core_(core),
-      request_(core.lifecycle),
-      header_(header),
-      shape_(to_solver(header.shape())),
-      sizes_(solvers::check_shape(shape_)),
-      row_indices_(core.host_memory, "row_indices", sizes_.row_indices),
-      column_indices_(core.host_memory, "column_indices", sizes_.column_indices),
-      values_(core.host_memory, "values", sizes_.values),
-      coordinates_(core.host_memory, "coordinates", coordinate_bytes(header)),
-      near_nullspace_(core.host_memory, "near_nullspace",
-                      vector_bytes(shape_, "near_nullspace_vectors", header.near_nullspace_vectors())),
-      nullspace_(core.host_memory, "nullspace",
-                 vector_bytes(shape_, "nullspace_vectors", header.nullspace_vectors())) {
-  core.host_memory.check_could_fit(sizes_.row_indices + sizes_.column_indices + sizes_.values, "the matrix");
+    : core_(core), request_(core.lifecycle), header_(header), sizes_(array_sizes(header)) {
   validate(header.defaults());
-  at_most(kLongestContentKey, "the length of content_key", std::ssize(header.content_key()));
+  at_most(kLongestKey, "the length of pattern_key", std::ssize(header.pattern_key()));
+  at_most(kLongestKey, "the length of content_key", std::ssize(header.content_key()));
   if (!header.content_key().empty() && (!header.name().empty() || header.defaults().ByteSizeLong() > 0)) {
     throw Error(ErrorCode::invalid_input,
                 "a session with a content_key can have neither a name nor defaults");
@@ -57,13 +75,20 @@ Upload::Upload(Core& core, const v1::UploadHeader& header)
   if (!header.replace()) core.sessions.check_name_is_free(header.name());
 }
 
-void Upload::append(const v1::UploadRequest& request) {
-  row_indices_.append(bytes_of(request.row_indices()));
-  column_indices_.append(bytes_of(request.column_indices()));
-  values_.append(bytes_of(request.values()));
-  coordinates_.append(bytes_of(request.coordinates()));
-  near_nullspace_.append(bytes_of(request.near_nullspace()));
-  nullspace_.append(bytes_of(request.nullspace()));
+solvers::SystemInput Upload::input_of(std::span<const solvers::Bytes> arrays) const {
+  check_array_sizes(*v1::UploadRequest::descriptor(), arrays, sizes_);
+  solvers::SystemInput input{.shape = to_solver(header_.shape()),
+                             .row_indices = arrays[0],
+                             .column_indices = arrays[1],
+                             .values = arrays[2],
+                             .coordinates = arrays[3],
+                             .axes = header_.axes(),
+                             .near_nullspace = arrays[4],
+                             .nullspace = arrays[5],
+                             .host_budget = &core_.host_memory};
+  if (header_.has_preconditioning())
+    input.preconditioning = {to_solver(header_.preconditioning()), arrays[6], arrays[7], arrays[8]};
+  return input;
 }
 
 void Upload::prepare(Session& session) {
@@ -79,34 +104,30 @@ void Upload::prepare(Session& session) {
   }
 }
 
-SessionPointer Upload::finish(const std::function<bool()>& abandoned) {
-  const solvers::SystemInput input{.shape = shape_,
-                                   .row_indices = row_indices_.bytes(),
-                                   .column_indices = column_indices_.bytes(),
-                                   .values = values_.bytes(),
-                                   .coordinates = coordinates_.bytes(),
-                                   .axes = header_.axes(),
-                                   .near_nullspace = near_nullspace_.bytes(),
-                                   .nullspace = nullspace_.bytes(),
-                                   .host_budget = &core_.host_memory};
+SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std::function<bool()>& abandoned,
+                              double arrival_ms) {
+  const solvers::SystemInput input = input_of(arrays);
   auto session = std::make_shared<Session>();
   session->name = header_.name();
   session->content_key = header_.content_key();
   session->defaults = header_.defaults();
-  session->rows = shape_.rows;
-  session->scalar_type = shape_.scalar_type;
+  session->shape = header_.shape();
+  if (header_.has_preconditioning()) session->preconditioning = header_.preconditioning();
+  session->pattern_key = header_.pattern_key();
+  session->unreported_arrival_ms = arrival_ms;
 
   const auto create = [&] { return core_.device.create_system(input); };
-  const bool hopeless = std::cmp_greater(sizes_.row_indices + sizes_.column_indices + sizes_.values,
-                                         core_.device.info().memory_limit);
+  const bool hopeless =
+      std::cmp_greater(input.row_indices.size() + input.column_indices.size() + input.values.size(),
+                       core_.device.info().memory_limit);
   session->system = hopeless ? create() : core_.sessions.with_room(create);  // Evict nothing in vain.
   if (!session->name.empty()) prepare(*session);
   if (abandoned()) throw Error(ErrorCode::cancelled, "cancelled");
 
   session = core_.sessions.add(session, header_.replace());
   spdlog::info("made session {}{}: {} x {}, {} entries", session->id,
-               session->name.empty() ? "" : " named " + in_quotes(session->name), shape_.rows, shape_.columns,
-               shape_.entries);
+               session->name.empty() ? "" : " named " + in_quotes(session->name), input.shape.rows,
+               input.shape.columns, input.shape.entries);
   return session;
 }
 

@@ -62,10 +62,10 @@ void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSp
         ->group(kSolverGroup);
     return;
   }
-  const bool takes_file = spec.name == "nullspace";
+  const bool takes_file = spec.name == "nullspace" || (spec.name == "guess" && command.get_name() == "solve");
   const auto set = [&arguments, &spec, takes_file](const std::string& text) {
     if (takes_file && std::ranges::count(spec.choices, text) == 0) {
-      arguments.nullspace = text;
+      (spec.name == "guess" ? arguments.guess : arguments.nullspace) = text;
     } else {
       set_option(arguments.options, spec.name, text);
     }
@@ -108,13 +108,6 @@ void add_solver_options(CLI::App& command, Arguments& arguments) {
       ->group(kArraysGroup);
 }
 
-void set_guess(Arguments& arguments, const std::string& text) {
-  if (text == "previous" || text == "history") {
-    throw CLI::ValidationError("--guess", text + " is not supported yet; give zero or a file");
-  }
-  if (text != "zero") arguments.guess = text;
-}
-
 void set_path(Arguments& arguments, const std::string& text) {
   for (const v1::Path path : {v1::PATH_AUTO, v1::PATH_SHARED_MEMORY, v1::PATH_STREAM}) {
     arguments.path = path;
@@ -131,10 +124,6 @@ void add_solve(CLI::App& app, Arguments& arguments) {
                   "Right-hand sides [the one in the matrix's file, or else A times ones]")
       ->type_name("");
   command.add_option("-o,--output", arguments.output, "Write x to a .mtx or .npy file")->type_name("FILE");
-  command
-      .add_option_function<std::string>(
-          "--guess", [&](const std::string& text) { set_guess(arguments, text); }, "Where to start [zero]")
-      ->type_name("zero|FILE");
   command
       .add_option_function<std::string>(
           "--path", [&](const std::string& text) { set_path(arguments, text); }, "How vectors travel [auto]")

@@ -152,7 +152,7 @@ Outcome solve(const Arguments& arguments) {
     const OwnedNumbers start = guess ? make.from(std::move(*guess), Underflow::allow) : OwnedNumbers();
     settings.guess = start.view;
     const OwnedNumbers b = rhs ? make.from(std::move(*rhs), Underflow::refuse) : make.zeros(session.rows());
-    if (by_ones) session.row_sums(b.view, settings.control);
+    if (by_ones) session.row_sums(b.view, settings);
 
     solved.report = session.solve(b.view, x.view, settings);
     // A solve that is charged the upload and the set-up is charged the call that did them too.

@@ -30,7 +30,6 @@ TEST_F(Usage, BadOptionsAreRefusedByName) {
                                                 {"--method", "magic"},
                                                 {"--norm", "natural"},
                                                 {"--precision", "half"},
-                                                {"--guess", "previous"},
                                                 {"--path", "unary"},
                                                 {"--repeat", "0"},
                                                 {"--timeout", "nan"},

@@ -15,7 +15,9 @@ TEST(SolverOptions, TakeEveryDeclaredOption) {
                                      {"relative-to", "initial"}, {"nullspace", "constant"},
                                      {"expected-solves", "5"},   {"block-size", "3"},
                                      {"amg-threshold", "0.125"}, {"amg-sweeps", "2"},
-                                     {"amg-precision", "full"},  {"history", "true"}});
+                                     {"amg-precision", "full"},  {"history", "true"},
+                                     {"guess", "history"},       {"transpose", "false"},
+                                     {"adjoint", "true"}});
   ASSERT_EQ(given_options(given).size(), option_specs().size());
 
   const solvers::SolveOptions result = server::to_solver(given);
@@ -39,6 +41,8 @@ TEST(SolverOptions, TakeEveryDeclaredOption) {
   EXPECT_EQ(result.amg.sweeps, 2);
   EXPECT_TRUE(result.amg.full_precision);
   EXPECT_TRUE(result.keep_history);
+  EXPECT_EQ(result.guess, solvers::Guess::history);
+  EXPECT_EQ(result.orientation, solvers::Orientation::adjoint);
 }
 
 TEST(SolverOptions, DefaultToWhatIsDeclared) {

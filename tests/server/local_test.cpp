@@ -6,7 +6,7 @@
 #include "proto/address.hpp"
 #include "proto/frame_socket.hpp"
 #include "tests/support/served.hpp"
-#include "warmsolve/v1/local.pb.h"
+#include "warmsolve/v1/link.pb.h"
 
 namespace warmsolve::testing {
 namespace {
@@ -15,28 +15,28 @@ using ::testing::HasSubstr;
 
 constexpr std::size_t kLongestReply = 1 << 20;
 
-v1::LocalReply ask(FrameSocket& socket, const v1::LocalRequest& request, Descriptor* passed = nullptr) {
-  v1::LocalReply reply;
+v1::LinkReply ask(FrameSocket& socket, const v1::LinkRequest& request, Descriptor* passed = nullptr) {
+  v1::LinkReply reply;
   EXPECT_TRUE(socket.send(request) && socket.receive(reply, kLongestReply, passed));
   return reply;
 }
 
 std::uint64_t allocate(FrameSocket& socket, std::uint64_t size, Descriptor* file = nullptr) {
-  v1::LocalRequest request;
+  v1::LinkRequest request;
   request.set_allocate(size);
   return ask(socket, request, file).region();
 }
 
-v1::LocalReply release(FrameSocket& socket, std::uint64_t region) {
-  v1::LocalRequest request;
+v1::LinkReply release(FrameSocket& socket, std::uint64_t region) {
+  v1::LinkRequest request;
   request.set_release(region);
   return ask(socket, request);
 }
 
-v1::LocalRequest solve_in(const Session& session, std::uint64_t region, std::uint64_t offset,
-                          std::uint64_t bytes) {
-  v1::LocalRequest request;
-  v1::LocalSolve& solve = *request.mutable_solve();
+v1::LinkRequest solve_in(const Session& session, std::uint64_t region, std::uint64_t offset,
+                         std::uint64_t bytes) {
+  v1::LinkRequest request;
+  v1::LinkSolve& solve = *request.mutable_solve();
   solve.mutable_request()->set_session(session.id());
   solve.mutable_b()->set_region(region);
   solve.mutable_b()->set_offset(offset);
@@ -67,7 +67,7 @@ TEST_P(SharedMemory, RefusesRangesOutsideTheirRegion) {
   EXPECT_THAT(error(80, kWraps), HasSubstr("past the end"));
   EXPECT_THAT(error(4, 80), HasSubstr("multiple of 8"));
   EXPECT_THAT(error(0, 72), HasSubstr("b has 72 bytes"));
-  v1::LocalRequest short_x = solve_in(session, region, 0, 80);
+  v1::LinkRequest short_x = solve_in(session, region, 0, 80);
   short_x.mutable_solve()->mutable_x()->set_bytes(8);
   EXPECT_THAT(ask(socket, short_x).error_message(), HasSubstr("x has 8 bytes"));
   EXPECT_EQ(error(80, 80), "");
@@ -105,7 +105,7 @@ TEST_P(SharedMemory, DefersTheReleaseOfARegionThatASolveIsUsing) {
   const Session session = upload_endless(client());
   const std::int64_t before = host_memory();
   FrameSocket socket = connect();
-  v1::LocalRequest request;
+  v1::LinkRequest request;
   request.set_branch(true);
   Descriptor passed;
   ask(socket, request, &passed);
@@ -124,7 +124,7 @@ TEST_P(SharedMemory, DefersTheReleaseOfARegionThatASolveIsUsing) {
   EXPECT_FALSE(branch.wait(std::chrono::milliseconds(100)));
   EXPECT_GT(host_memory(), before);
   branch.hang_up();
-  v1::LocalReply reply;
+  v1::LinkReply reply;
   ASSERT_TRUE(branch.receive(reply, kLongestReply));
   EXPECT_EQ(error_code_from_wire(reply.error_code()), ErrorCode::cancelled);
   EXPECT_TRUE(eventually([&] { return host_memory() == before; }));
@@ -135,9 +135,9 @@ TEST_P(SharedMemory, ClosesAConnectionThatSendsAnOversizedFrame) {
   start();
   FrameSocket socket = connect();
   EXPECT_THAT(ask(socket, {}).error_message(), HasSubstr("unknown kind"));
-  v1::LocalRequest request;
+  v1::LinkRequest request;
   request.mutable_solve()->mutable_request()->set_b(std::string(100'000, 'b'));
-  v1::LocalReply reply;
+  v1::LinkReply reply;
   EXPECT_FALSE(socket.send(request) && socket.receive(reply, kLongestReply));
   expect_still_solves(client());
 }

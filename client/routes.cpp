@@ -1,0 +1,214 @@
+#include "client/routes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <vector>
+
+#include "client/shipment.hpp"
+#include "proto/options.hpp"
+
+namespace warmsolve::detail {
+namespace {
+
+/// The size of a part of a solve that needs a buffer, unless its block of columns is larger.
+constexpr std::size_t kPartBytes = std::size_t{64} << 20;
+constexpr std::int64_t kMostPartColumns = 1024;  // Bounds a report.
+
+bool uses_shared_memory(const Connection& connection, v1::Path path) {
+  switch (path) {
+    case v1::PATH_AUTO:
+      return connection.local != nullptr;
+    case v1::PATH_STREAM:
+      return false;
+    case v1::PATH_SHARED_MEMORY:
+    case v1::PATH_DEVICE:
+      if (connection.local) return true;
+      throw Error(
+          ErrorCode::invalid_input,
+          fmt::format("path {} needs the Unix socket of a daemon that this user runs on this host, which "
+                      "{} is not",
+                      choice_name(path), connection.address));
+    default:
+      throw Error(
+          ErrorCode::invalid_input,
+          fmt::format("path must be auto, shared-memory, stream or device, not {}", choice_name(path)));
+  }
+}
+
+/// The links that a call uses, and what its arrays allow.
+struct Route {
+  /// The path `device` asks that the first array be a device buffer.
+  Route(Connection& connection, v1::Path path, std::initializer_list<Numbers> arrays)
+      : local(uses_shared_memory(connection, path) ? connection.local.get() : nullptr),
+        links(local != nullptr ? static_cast<Links&>(*local) : connection.remote) {
+    for (const Numbers& array : arrays) {
+      if (array.empty() || !array.on_device()) continue;
+      has_device_buffers = true;
+      if (links.locate(array.bytes())) continue;
+      throw Error(ErrorCode::invalid_input,
+                  "a device buffer serves only the client that allocated it, and cannot "
+                  "take the path stream");
+    }
+    if (path == v1::PATH_DEVICE && !arrays.begin()->on_device())
+      throw Error(ErrorCode::invalid_input, "path device needs arrays from Client::allocate_on_device");
+  }
+
+  LocalLinks* local;  ///< Null for the stream.
+  Links& links;
+  bool has_device_buffers = false;
+};
+
+/// Nothing if the daemon lacks the memory for this way, and the call can still take another.
+template <typename Way>
+auto attempt(Way way, const SolvePlan* plan = nullptr) -> std::optional<decltype(way())> {
+  try {
+    return way();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_resources || (plan != nullptr && plan->may_have_written_x())) throw;
+    return std::nullopt;
+  }
+}
+
+/// The room of a part holds its b and x, and then its guess.
+v1::SolveReport solve_by(Shipment&& shipment, const Links& links, SolvePlan& plan, std::int64_t width) {
+  const bool x_in_place = loose_bytes(links, plan.x().bytes()) == 0;
+  v1::SolveReport report = plan.run(width, [&](Part& part) {
+    v1::LinkRequest request;
+    v1::LinkSolve& solve = *request.mutable_solve();
+    *solve.mutable_request() = std::move(part.request);
+    *solve.mutable_b() = shipment.send(part.b, 0);
+    *solve.mutable_x() = shipment.place(part.x, 0);
+    if (!part.guess.empty()) *solve.mutable_guess() = shipment.send(part.guess, part.b.size());
+    if (x_in_place) plan.note_x_written();
+    v1::LinkReply reply =
+        shipment.ask(request, [&](const v1::Residuals& residuals) { plan.notify(residuals); });
+    plan.note_x_written();
+    shipment.fetch(part.x, 0);
+    return std::move(*reply.mutable_report());
+  });
+  shipment.add_copies_to(report);
+  return report;
+}
+
+/// How many arrays of b's size need room.
+std::size_t loose_vectors(const Links& links, const SolvePlan& plan) {
+  if (loose_bytes(links, plan.settings().guess.bytes()) > 0) return 2;
+  return loose_bytes(links, plan.b().bytes()) + loose_bytes(links, plan.x().bytes()) > 0 ? 1 : 0;
+}
+
+std::vector<v1::Range> send_all(Shipment& shipment, const Links& links, std::span<const Bytes> arrays,
+                                const Control& control) {
+  std::size_t total = 0;
+  for (const Bytes array : arrays) total += array.size();
+  std::size_t done = 0;
+  const auto progress = [&](std::size_t more) {
+    if (control.progress)
+      control.progress(static_cast<std::int64_t>(done + more), static_cast<std::int64_t>(total));
+  };
+  std::vector<v1::Range> ranges;
+  std::size_t offset = 0;
+  for (const Bytes array : arrays) {
+    ranges.push_back(shipment.send(array, offset, progress));
+    offset += loose_bytes(links, array);
+    done += array.size();
+    if (!array.empty()) progress(0);
+  }
+  return ranges;
+}
+
+/// Sends the arrays of an upload or an update, and then the request that `name_arrays` makes for their
+/// ranges. Nothing if they should go by the stream instead.
+template <typename NameArrays>
+std::optional<v1::LinkReply> send_matrix(const Route& route, std::span<const Bytes> arrays,
+                                         const Control& control, NameArrays name_arrays) {
+  std::size_t room = 0;
+  for (const Bytes array : arrays) room += loose_bytes(route.links, array);
+  const auto by = [&](Shipment&& shipment) {
+    return shipment.ask(name_arrays(send_all(shipment, route.links, arrays, control)));
+  };
+  const bool large = room >= route.links.least_scratch_bytes();
+  if (large) {
+    if (auto reply = attempt([&] { return by(Shipment::through_scratch(route.links, room, control)); }))
+      return reply;
+  }
+  if (route.local == nullptr) return std::nullopt;
+  const auto staged = [&] { return by(Shipment::through_staging(*route.local, room, control)); };
+  if (room == 0 || route.has_device_buffers) return staged();
+  return large ? std::nullopt : attempt(staged);
+}
+
+}  // namespace
+
+v1::SolveReport send_solve(Connection& connection, SolvePlan& plan) {
+  const SolveSettings& settings = plan.settings();
+  const Route route(connection, settings.path, {plan.b(), plan.x(), settings.guess});
+  const std::size_t room_per_column = loose_vectors(route.links, plan) * plan.column_bytes();
+  const auto staged = [&](std::int64_t width) {
+    return solve_by(Shipment::through_staging(*route.local, width * room_per_column, settings.control),
+                    route.links, plan, width);
+  };
+  const std::int64_t widest = std::min(plan.columns(), kMostPartColumns);
+  if (room_per_column == 0) return staged(widest);
+
+  const auto fitting = static_cast<std::int64_t>(kPartBytes / plan.column_bytes());
+  const std::int64_t wide =
+      std::min(std::max<std::int64_t>(fitting / kBlockColumns, 1) * kBlockColumns, widest);
+  const std::int64_t narrow = std::clamp<std::int64_t>(fitting, 1, wide);
+  const auto scratched = [&] {
+    return solve_by(Shipment::through_scratch(route.links, wide * room_per_column, settings.control),
+                    route.links, plan, wide);
+  };
+  // A CPU reads shared memory as well as its own, so scratch would only add a copy.
+  const bool scratch_pays = wide * room_per_column >= route.links.least_scratch_bytes() &&
+                            (connection.daemon_stages || route.local == nullptr);
+  std::optional<v1::SolveReport> report;
+  if (scratch_pays) report = attempt(scratched, &plan);
+  if (!report && route.local != nullptr && wide > narrow)
+    report = attempt([&] { return staged(wide); }, &plan);
+  if (report) return std::move(*report);
+  return route.local != nullptr ? staged(narrow) : connection.rpc.solve(plan, narrow);
+}
+
+v1::SessionInfo send_upload(Connection& connection, const v1::UploadHeader& header, const SystemView& system,
+                            v1::Path path, const Control& control) {
+  const MatrixView second = system.preconditioning.value_or(MatrixView());
+  const Route route(connection, path,
+                    {system.values, system.near_nullspace, system.nullspace, second.values});
+  const UploadArrays arrays = arrays_of(system);
+  // A small upload happens once, so streaming it is quicker than making a region for it.
+  const bool small = std::ranges::all_of(arrays, [&](Bytes array) {
+    return array.size() < route.links.least_scratch_bytes() / 4 &&
+           loose_bytes(route.links, array) == array.size();
+  });
+  if (small) return connection.rpc.upload(header, arrays, control);
+
+  v1::LinkRequest request;
+  *request.mutable_upload()->mutable_header() = header;
+  Links::Loan(route.links)->ask(request, control);  // A bad header is refused before any array travels.
+  const auto reply = send_matrix(route, arrays, control, [&](const std::vector<v1::Range>& ranges) {
+    v1::LinkRequest whole = request;
+    whole.mutable_upload()->mutable_arrays()->Add(ranges.begin(), ranges.end());
+    return whole;
+  });
+  return reply ? reply->session() : connection.rpc.upload(header, arrays, control);
+}
+
+v1::UpdateReport send_update(Connection& connection, const v1::UpdateHeader& header, Numbers values,
+                             Numbers preconditioning_values, v1::Path path, const Control& control) {
+  const Route route(connection, path,
+                    {values.empty() ? preconditioning_values : values, preconditioning_values});
+  const std::array arrays{values.bytes(), preconditioning_values.bytes()};
+  const auto reply = send_matrix(route, arrays, control, [&](const std::vector<v1::Range>& ranges) {
+    v1::LinkRequest request;
+    *request.mutable_update()->mutable_header() = header;
+    *request.mutable_update()->mutable_values() = ranges[0];
+    *request.mutable_update()->mutable_preconditioning_values() = ranges[1];
+    return request;
+  });
+  return reply ? reply->update() : connection.rpc.update(header, arrays, control);
+}
+
+}  // namespace warmsolve::detail

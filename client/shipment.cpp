@@ -1,0 +1,69 @@
+#include "client/shipment.hpp"
+
+#include "proto/wire.hpp"
+
+namespace warmsolve::detail {
+
+std::size_t loose_bytes(const Links& links, Bytes array) {
+  return array.empty() || links.locate(array) ? 0 : array.size();
+}
+
+Shipment Shipment::through_scratch(Links& links, std::size_t room, const Control& control) {
+  return {links, nullptr, room, control};
+}
+
+Shipment Shipment::through_staging(LocalLinks& links, std::size_t room, const Control& control) {
+  return {links, &links, room, control};
+}
+
+Shipment::Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const Control& control)
+    : links_(links), staged_by_(staged_by), control_(control), link_(links) {
+  if (room == 0) return;
+  if (staged_by_ != nullptr) {
+    const Region& staging = static_cast<LocalLink&>(*link_).staging(room);
+    region_ = staging.id();
+    staging_ = staging.bytes();
+  } else {
+    v1::LinkRequest request;
+    request.set_scratch(room);
+    region_ = ask(request).region();
+  }
+}
+
+Shipment::~Shipment() {
+  if (staged_by_ == nullptr && region_ != 0) link_->drop_scratch(control_);
+}
+
+v1::Range Shipment::place(Bytes array, std::size_t offset) const {
+  if (array.empty()) return {};
+  const auto located = links_.locate(array);
+  return located ? *located : make_range(region_, offset, array.size());
+}
+
+v1::Range Shipment::send(Bytes array, std::size_t offset, const std::function<void(std::size_t)>& progress) {
+  v1::Range range = place(array, offset);
+  if (loose_bytes(links_, array) == 0) return range;
+  if (staged_by_ != nullptr) {
+    staged_by_->copy(staging_.subspan(offset), array);
+    return range;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  add(*transfers_.mutable_to_device(), link_->put(array, {range, control_, progress}));
+  timing_ms_.set_to_device(timing_ms_.to_device() + ms_since(start));
+  return range;
+}
+
+void Shipment::fetch(std::span<std::byte> array, std::size_t offset) {
+  if (loose_bytes(links_, array) == 0) return;
+  if (staged_by_ != nullptr) return staged_by_->copy(array, staging_.subspan(offset, array.size()));
+  const auto start = std::chrono::steady_clock::now();
+  add(*transfers_.mutable_from_device(), link_->get(array, {place(array, offset), control_}));
+  timing_ms_.set_from_device(timing_ms_.from_device() + ms_since(start));
+}
+
+void Shipment::add_copies_to(v1::SolveReport& report) const {
+  add_to_device(report, transfers_.to_device(), timing_ms_.to_device());
+  add_from_device(report, transfers_.from_device(), timing_ms_.from_device());
+}
+
+}  // namespace warmsolve::detail

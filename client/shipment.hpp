@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "client/link.hpp"
+#include "client/local_links.hpp"
+
+namespace warmsolve::detail {
+
+/// The size of an array that lies in none of the client's regions, and otherwise 0.
+std::size_t loose_bytes(const Links& links, Bytes array);
+
+/// One call on a link, with room where the daemon can reach its loose arrays. The others are used in place.
+class Shipment {
+ public:
+  /// The room is scratch on the device, and loose arrays cross the bus as they are sent.
+  static Shipment through_scratch(Links& links, std::size_t room, const Control& control);
+  /// The room is the link's shared region, which the daemon uses in place.
+  static Shipment through_staging(LocalLinks& links, std::size_t room, const Control& control);
+
+  Shipment(const Shipment&) = delete;
+  Shipment& operator=(const Shipment&) = delete;
+  ~Shipment();
+
+  /// Where the daemon finds an array, or is to write one: if it is loose, at `offset` of the room.
+  [[nodiscard]] v1::Range place(Bytes array, std::size_t offset) const;
+
+  /// These copy a loose array to its place and back. `progress` is as in a Passage.
+  v1::Range send(Bytes array, std::size_t offset, const std::function<void(std::size_t)>& progress = {});
+  void fetch(std::span<std::byte> array, std::size_t offset);
+
+  v1::LinkReply ask(const v1::LinkRequest& request, const ResidualSink& sink = {}) {
+    return link_->ask(request, control_, sink);
+  }
+
+  /// Adds what has crossed the bus.
+  void add_copies_to(v1::SolveReport& report) const;
+
+ private:
+  Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const Control& control);
+
+  Links& links_;
+  LocalLinks* staged_by_;  ///< Null for scratch.
+  const Control& control_;
+  Links::Loan link_;
+  std::uint64_t region_ = 0;
+  std::span<std::byte> staging_;
+  v1::Transfers transfers_;
+  v1::Timing timing_ms_;
+};
+
+}  // namespace warmsolve::detail

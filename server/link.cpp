@@ -1,0 +1,139 @@
+#include "server/link.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "proto/wire.hpp"
+#include "server/convert.hpp"
+#include "server/upload.hpp"
+
+namespace warmsolve::server {
+
+Link::Link(Core& core, std::shared_ptr<RegionTable> regions, Transport transport)
+    : core_(core), regions_(std::move(regions)), transport_(std::move(transport)) {}
+
+Link::~Link() {
+  drop_scratch();
+}
+
+v1::LinkReply Link::answer(const v1::LinkRequest& request) {
+  v1::LinkReply reply;
+  switch (request.kind_case()) {
+    case v1::LinkRequest::kSolve:
+      *reply.mutable_report() = solve(request.solve());
+      break;
+    case v1::LinkRequest::kUpload:
+      *reply.mutable_session() = upload(request.upload());
+      break;
+    case v1::LinkRequest::kUpdate:
+      *reply.mutable_update() = update(request.update());
+      break;
+    case v1::LinkRequest::kScratch:
+      reply.set_region(replace_scratch(request.scratch()));
+      break;
+    case v1::LinkRequest::kCopy:
+      *reply.mutable_copies() = copy(request.copy());
+      break;
+    case v1::LinkRequest::kRelease:
+      regions_->release(request.release());
+      break;
+    default:
+      throw Error(ErrorCode::invalid_input, "unknown kind of request for this transport");
+  }
+  return reply;
+}
+
+bool Link::respond(const std::function<v1::LinkReply()>& answer) {
+  // The session is idle by the time the client hears, but a drain still waits for the reply.
+  const Usage::Use replying(core_.lifecycle.deliveries());
+  v1::LinkReply reply;
+  try {
+    reply = answer();
+  } catch (const std::exception&) {
+    const Error error = current_error(core_.lifecycle);
+    reply.set_error_code(static_cast<int>(error.code()));
+    reply.set_error_message(error.what());
+    job_.reset();
+  }
+  reply.set_spin(core_.has_cores_to_spin());
+  return transport_.send(reply);
+}
+
+v1::SolveReport Link::solve(const v1::LinkSolve& message) {
+  if (!job_) job_.emplace(core_, message.request().session(), transport_.abandoned);
+  const RegionBytes b = regions_->resolve_vector(message.b(), "b", job_->scalar_type());
+  const RegionBytes guess = regions_->resolve_vector(message.guess(), "guess", job_->scalar_type());
+  const RegionBytes x = regions_->resolve_vector(message.x(), "x", job_->scalar_type());
+  const auto send_residuals = [this](v1::Residuals&& residuals) {
+    v1::LinkReply interim;
+    *interim.mutable_residuals() = std::move(residuals);
+    return transport_.send(interim);
+  };
+  const bool in_device_buffers = b.kind == RegionKind::device_buffer && x.kind == RegionKind::device_buffer;
+  v1::SolveReport report =
+      job_->solve(message.request(),
+                  {{b.bytes, b.on_device()}, {guess.bytes, guess.on_device()}, {x.bytes, x.on_device()}},
+                  in_device_buffers ? v1::PATH_DEVICE : transport_.path, send_residuals);
+  if (!message.request().more()) job_.reset();
+  return report;
+}
+
+v1::SessionInfo Link::upload(const v1::LinkUpload& message) {
+  Upload upload(core_, message.header());
+  if (message.arrays().empty()) return {};
+  if (message.arrays_size() != kUploadArrays) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("an upload has {} arrays, not {}", kUploadArrays, message.arrays_size()));
+  }
+  std::array<RegionBytes, kUploadArrays> held;
+  UploadArrays arrays;
+  for (int k = 0; k < message.arrays_size(); ++k) {
+    held[k] = regions_->resolve(message.arrays(k), array_field(*v1::UploadRequest::descriptor(), k).name());
+    arrays[k] = held[k].bytes;
+  }
+  return to_wire(*upload.finish(arrays, transport_.abandoned, arrival_ms()), core_.device_name);
+}
+
+v1::UpdateReport Link::update(const v1::LinkUpdate& message) {
+  if (job_) throw Error(ErrorCode::invalid_input, "an update cannot come between the parts of a solve");
+  const double arrival = arrival_ms();
+  Job job(core_, message.header().session(), transport_.abandoned);
+  const RegionBytes values = regions_->resolve(message.values(), "values");
+  const RegionBytes second = regions_->resolve(message.preconditioning_values(), "preconditioning_values");
+  const bool in_device_buffer = (values.bytes.empty() ? second : values).kind == RegionKind::device_buffer;
+  v1::UpdateReport report =
+      job.update(message.header(), std::array<solvers::Bytes, 2>{values.bytes, second.bytes},
+                 in_device_buffer ? v1::PATH_DEVICE : transport_.path);
+  report.mutable_timing_ms()->set_upload(report.timing_ms().upload() + arrival);
+  return report;
+}
+
+v1::Copies Link::copy(const v1::LinkCopy& message) {
+  const RegionBytes from = regions_->resolve(message.from(), "a copy's source");
+  const RegionBytes to = regions_->resolve(message.to(), "a copy's target");
+  if (from.bytes.size() != to.bytes.size() || from.region == to.region) {
+    throw Error(ErrorCode::invalid_input, "a copy needs ranges of one length in two regions");
+  }
+  solvers::Copies copies;
+  const auto stream = core_.device.transfers().open_stream();
+  stream->start(to.bytes, from.bytes);
+  stream->finish(copies);
+  return to_wire(copies);
+}
+
+void Link::drop_scratch() {
+  if (scratch_) regions_->forget(scratch_->region);
+  scratch_.reset();
+}
+
+std::uint64_t Link::replace_scratch(std::uint64_t size) {
+  drop_scratch();
+  if (size == 0) return 0;
+  core_.lifecycle.check_serving();
+  return scratch_.emplace(core_.lifecycle, regions_->add(make_scratch(core_.device, size))).region;
+}
+
+}  // namespace warmsolve::server

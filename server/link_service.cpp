@@ -1,0 +1,144 @@
+#include "server/link_service.hpp"
+
+#include <fmt/format.h>
+#include <grpcpp/support/method_handler.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/wire.hpp"
+#include "server/convert.hpp"
+#include "server/link.hpp"
+
+namespace warmsolve::server {
+namespace {
+
+/// A busy link holds two or three at a time.
+constexpr std::size_t kPinnedChunks = 64;
+constexpr std::size_t kShortestSecret = 16;
+constexpr std::size_t kLongestSecret = 64;
+
+bool read_request(LinkService::Stream& stream, v1::LinkRequest& request, PackedData& data) {
+  grpc::ByteBuffer packed;
+  if (!stream.Read(&packed)) return false;
+  if (!data.unpack(packed, request) || !request.data().empty() || data.size() > kChunkBytes) {
+    throw Error(
+        ErrorCode::invalid_input,
+        fmt::format("a link takes LinkRequests, with at most {} bytes of data in front", kChunkBytes));
+  }
+  return true;
+}
+
+void write_reply(LinkService::Stream& stream, const v1::LinkReply& reply, const Chunk& data = {}) {
+  if (!stream.Write(pack(reply, data))) throw Error(ErrorCode::cancelled, "cancelled");
+}
+
+}  // namespace
+
+LinkService::LinkService(Core& core) : core_(core), chunks_(std::make_shared<ChunkPool>(kPinnedChunks)) {
+  using namespace grpc::internal;  // As in generated services. The method owns its handler, and this the
+                                   // method.
+  AddMethod(new RpcServiceMethod(
+      kOpenLinkMethod, RpcMethod::BIDI_STREAMING,
+      new BidiStreamingHandler<LinkService, grpc::ByteBuffer, grpc::ByteBuffer>(&LinkService::open, this)));
+  core_.device.register_host_memory(chunks_->arena());
+}
+
+LinkService::~LinkService() {
+  core_.device.unregister_host_memory(chunks_->arena());
+}
+
+grpc::Status LinkService::open(grpc::ServerContext* context, Stream* stream) {
+  const Usage::Use client(core_.clients);
+  try {
+    serve(*context, *stream);
+    return grpc::Status::OK;
+  } catch (const std::exception&) {
+    const Error error = current_error(core_.lifecycle);
+    return {static_cast<grpc::StatusCode>(error.code()), error.what()};
+  }
+}
+
+std::shared_ptr<RegionTable> LinkService::regions_of(const grpc::ServerContext& context) {
+  const auto entry = context.client_metadata().find(kClientSecretKey);
+  if (entry == context.client_metadata().end()) return std::make_shared<RegionTable>();
+  const std::string secret(entry->second.data(), entry->second.size());
+  if (secret.size() < kShortestSecret || secret.size() > kLongestSecret) {
+    throw Error(ErrorCode::invalid_input, fmt::format("{} must have {} to {} characters", kClientSecretKey,
+                                                      kShortestSecret, kLongestSecret));
+  }
+  const std::lock_guard lock(mutex_);
+  std::erase_if(tables_, [](const auto& table) { return table.second.expired(); });
+  std::shared_ptr<RegionTable> regions = tables_[secret].lock();
+  if (!regions) tables_[secret] = regions = std::make_shared<RegionTable>();
+  return regions;
+}
+
+void LinkService::serve(grpc::ServerContext& context, Stream& stream) {
+  const std::shared_ptr<RegionTable> regions = regions_of(context);
+  Link link(core_, regions,
+            {.path = v1::PATH_STREAM,
+             .abandoned = [&] { return context.IsCancelled(); },
+             .send = [&](const v1::LinkReply& reply) { return stream.Write(pack(reply)); }});
+  v1::LinkRequest request;
+  for (PackedData data; read_request(stream, request, data); data = {}) {
+    if (request.has_write() || request.has_read()) {
+      const RegionBytes range =
+          regions->resolve(request.has_write() ? request.write() : request.read(), "the range");
+      v1::LinkReply reply;
+      *reply.mutable_copies() =
+          request.has_write() ? receive_range(stream, range.bytes, data) : send_range(stream, range.bytes);
+      write_reply(stream, reply);
+    } else if (!link.respond([&] { return link.answer(request); })) {
+      return;
+    }
+  }
+}
+
+/// Each chunk goes to the device while the next is received.
+v1::Copies LinkService::receive_range(Stream& stream, std::span<std::byte> target, PackedData& data) {
+  solvers::Copies copies;
+  Chunk in_flight;
+  const auto inbound = core_.device.transfers().open_stream();
+  for (v1::LinkRequest more;;) {
+    if (data.size() > target.size()) throw Error(ErrorCode::invalid_input, "a write has too many bytes");
+    if (core_.staged) {
+      Chunk chunk = chunks_->take(data.size());
+      data.copy_to(chunk.bytes);
+      inbound->finish(copies);
+      in_flight = std::move(chunk);
+      inbound->start(target.first(data.size()), in_flight.bytes);
+    } else {
+      data.copy_to(target);
+      copies.count += 1;
+      copies.bytes += static_cast<std::int64_t>(data.size());
+    }
+    target = target.subspan(data.size());
+    if (target.empty()) break;
+    if (!read_request(stream, more, data) || more.kind_case() != v1::LinkRequest::KIND_NOT_SET) {
+      throw Error(ErrorCode::invalid_input, fmt::format("a write lacks its last {} bytes", target.size()));
+    }
+  }
+  inbound->finish(copies);
+  return to_wire(copies);
+}
+
+/// Each chunk comes from the device while the last is sent.
+v1::Copies LinkService::send_range(Stream& stream, solvers::Bytes source) {
+  solvers::Copies copies;
+  Chunk in_flight;
+  const auto outbound = core_.device.transfers().open_stream();
+  while (!source.empty() || in_flight.owner) {
+    outbound->finish(copies);
+    const Chunk ready = std::exchange(in_flight, {});
+    if (const std::size_t size = std::min(source.size(), kChunkBytes); size > 0) {
+      in_flight = chunks_->take(size);
+      outbound->start(in_flight.bytes, source.first(size));
+      source = source.subspan(size);
+    }
+    if (ready.owner) write_reply(stream, {}, ready);
+  }
+  return to_wire(copies);
+}
+
+}  // namespace warmsolve::server

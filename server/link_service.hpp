@@ -1,0 +1,42 @@
+#pragma once
+
+#include <grpcpp/impl/codegen/service_type.h>
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "proto/chunks.hpp"
+#include "server/core.hpp"
+#include "server/regions.hpp"
+
+namespace warmsolve::server {
+
+/// Serves link.proto over gRPC. It is not generated, so that it can take and give its messages as raw bytes.
+class LinkService final : public grpc::Service {
+ public:
+  using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+  explicit LinkService(Core& core);
+  LinkService(const LinkService&) = delete;
+  LinkService& operator=(const LinkService&) = delete;
+  ~LinkService() override;
+
+ private:
+  grpc::Status open(grpc::ServerContext* context, Stream* stream);
+  void serve(grpc::ServerContext& context, Stream& stream);
+  std::shared_ptr<RegionTable> regions_of(const grpc::ServerContext& context);
+  v1::Copies receive_range(Stream& stream, std::span<std::byte> target, PackedData& data);
+  v1::Copies send_range(Stream& stream, solvers::Bytes source);
+
+  Core& core_;
+  std::shared_ptr<ChunkPool> chunks_;  ///< Registered with the device.
+
+  std::mutex mutex_;  ///< Guards tables_.
+  std::map<std::string, std::weak_ptr<RegionTable>> tables_;
+};
+
+}  // namespace warmsolve::server
