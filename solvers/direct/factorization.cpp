@@ -9,37 +9,60 @@ namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 /// Without the fixed rows' columns and the stored zeros, a symmetric matrix has a symmetric pattern too.
-Csr matrix_to_factor(Queue& queue, const Operator& matrix) {
-  const CsrView a = matrix.csr.view();
-  const std::uint8_t* fixed = matrix.analysis.fixed.data();
-  const auto kept = [=] WS_KERNEL(Index i, Index e) {
+struct Factored {
+  CsrView a;
+  const std::uint8_t* fixed;
+
+  explicit Factored(const Operator& matrix) : a(matrix.csr.view()), fixed(matrix.analysis.fixed.data()) {}
+
+  [[nodiscard]] WS_KERNEL bool holds(Index i, Index e) const {
     return a.values[e] != 0 && (!fixed[a.indices[e]] || a.indices[e] == i);
-  };
+  }
+};
+
+Pattern pattern_to_factor(Queue& queue, const Operator& matrix) {
+  if (!matrix.analysis.stores_zeros && matrix.analysis.info.fixed_rows == 0) return matrix.csr.pattern();
+  const Factored f(matrix);
   Offsets offsets = offsets_of(
-      queue, a.rows,
+      queue, f.a.rows,
       [=] WS_KERNEL(Index i) {
         Index count = 0;
-        for (Index e = a.begin(i); e < a.end(i); ++e) count += kept(i, e) ? 1 : 0;
+        for (Index e = f.a.begin(i); e < f.a.end(i); ++e) count += f.holds(i, e) ? 1 : 0;
         return count;
       },
       static_cast<Count>(matrix.csr.mean_length()) + 1);
-  Csr result{a.rows,
-             a.rows,
-             1,
-             1,
-             std::move(offsets.starts),
-             Buffer<Index>(queue, offsets.total),
-             Buffer<Scalar>(queue, offsets.total)};
-  for_each(queue, a.rows,
-           [=, starts = result.offsets.data(), indices = result.indices.data(), values = result.values.data(),
-            factor = matrix.analysis.sign() * matrix.analysis.unit] WS_KERNEL(Index i) {
+  Pattern result{f.a.rows, f.a.rows, 1, 1, std::move(offsets.starts), Buffer<Index>(queue, offsets.total)};
+  for_each(queue, f.a.rows,
+           [=, starts = result.offsets.data(), indices = result.indices.data()] WS_KERNEL(Index i) {
              Index place = starts[i];
-             for (Index e = a.begin(i); e < a.end(i); ++e) {
-               if (!kept(i, e)) continue;
-               indices[place] = a.indices[e];
-               values[place++] = fixed[i] ? 1 : factor * a.values[e];
+             for (Index e = f.a.begin(i); e < f.a.end(i); ++e) {
+               if (f.holds(i, e)) indices[place++] = f.a.indices[e];
              }
            });
+  return result;
+}
+
+/// `pattern` is the pattern_to_factor() of these or other values.
+bool fits_pattern(Queue& queue, const Operator& matrix, const Pattern& pattern) {
+  return pattern.entries() == matrix.csr.entries() ||
+         !find_first(queue, matrix.csr.entries(),
+                     [f = Factored(matrix), kept = pattern.pattern_view()] WS_KERNEL(Index e) {
+                       const Index i = f.a.row_of(e);
+                       return f.holds(i, e) && kept.find(i, f.a.indices[e]) < 0;
+                     });
+}
+
+Csr values_to_factor(Queue& queue, const Operator& matrix, const Pattern& pattern) {
+  Csr result = on_pattern(queue, pattern);
+  for_each_team(
+      queue, result.rows, result.row_team(),
+      [f = Factored(matrix), kept = result.view(),
+       factor = matrix.analysis.sign() * matrix.analysis.unit] WS_KERNEL(Index i, const Team& team) {
+        for (Index place = kept.begin(i) + team.lane; place < kept.end(i); place += team.size) {
+          const Index e = f.a.find(i, kept.indices[place]);
+          kept.values[place] = !f.holds(i, e) ? 0 : (f.fixed[i] ? 1 : factor * f.a.values[e]);
+        }
+      });
   return result;
 }
 
@@ -51,13 +74,8 @@ Csr augment(Queue& queue, const Csr& matrix) {
   const Count entries = 2 * (Count{matrix.entries()} + n);
   if (entries > kMaxEntries) throw Error(Fault::too_large, "the matrix has too many entries");
   const Csr mirrored = adjoint(queue, matrix);
-  Csr result{2 * n,
-             2 * n,
-             1,
-             1,
-             Buffer<Index>(queue, 2 * n + 1),
-             Buffer<Index>(queue, entries),
-             Buffer<Scalar>(queue, entries)};
+  Csr result =
+      on_pattern(queue, {2 * n, 2 * n, 1, 1, Buffer<Index>(queue, 2 * n + 1), Buffer<Index>(queue, entries)});
   for_each(queue, n,
            [=, a = matrix.view(), b = mirrored.view(), half = static_cast<Index>(entries / 2),
             offsets = result.offsets.data(), indices = result.indices.data(),
@@ -88,8 +106,8 @@ direct::Kind kind_of(const Analysis& analysis, Factoring factoring) {
 
 }  // namespace
 
-template <class T>
-direct::Array<T> Factorization::stage(const Buffer<T>& buffer) {
+template <template <class> class Held, class T>
+direct::Array<T> Factorization::stage(const Held<T>& buffer) {
   auto copy = direct::allocate<T>(memory_, buffer.size());
   queue_.copy(copy.get(), buffer.data(), buffer.bytes());
   queue_.wait();
@@ -99,20 +117,17 @@ direct::Array<T> Factorization::stage(const Buffer<T>& buffer) {
 Factorization::Factorization(Queue& queue, const Operator& matrix, Factoring factoring, Budget* host_budget)
     : queue_(queue),
       rows_(matrix.rows()),
+      factoring_(factoring),
+      kind_(kind_of(matrix.analysis, factoring)),
       by_cudss_(by_cudss(factoring)),
       staged_(kOnGpu && !by_cudss_),
       budget_(staged_ ? host_budget : &queue.budget()),
       memory_(make_memory()),
-      csr_(matrix_to_factor(queue, matrix)),
+      pattern_(pattern_to_factor(queue, matrix)),
       augmented_(factoring == Factoring::mumps_least_squares) {
-  if (augmented_) csr_ = augment(queue, csr_);
-  direct::Matrix view{csr_.rows,
-                      csr_.entries(),
-                      csr_.offsets.data(),
-                      csr_.indices.data(),
-                      csr_.values.data(),
-                      kComplex,
-                      kind_of(matrix.analysis, factoring)};
+  load_values(matrix);
+  direct::Matrix view{csr_.rows, csr_.entries(), csr_.offsets.data(), csr_.indices.data(), csr_.values.data(),
+                      kComplex,  kind_};
   if (by_cudss_) {
     factors_ = direct::analyse_with_cudss(view, queue.stream(), memory_);
     return;
@@ -123,9 +138,21 @@ Factorization::Factorization(Queue& queue, const Operator& matrix, Factoring fac
   if (staged_) {
     view.offsets = (offsets = stage(csr_.offsets)).get();
     view.columns = (indices = stage(csr_.indices)).get();
-    view.values = (host_values_ = stage(csr_.values)).get();
+    view.values = host_values_.get();
   }
   factors_ = direct::analyse_on_host(view, memory_);
+}
+
+void Factorization::load_values(const Operator& matrix) {
+  csr_ = values_to_factor(queue_, matrix, pattern_);
+  if (augmented_) csr_ = augment(queue_, csr_);
+  if (staged_) host_values_ = stage(csr_.values);
+}
+
+bool Factorization::take_values(const Operator& matrix) {
+  if (kind_of(matrix.analysis, factoring_) != kind_ || !fits_pattern(queue_, matrix, pattern_)) return false;
+  load_values(matrix);
+  return true;
 }
 
 direct::Memory Factorization::make_memory() {

@@ -18,6 +18,10 @@ class Factorization {
 
   [[nodiscard]] direct::Cost cost() const { return factors_->cost(); }
 
+  /// Takes other values on the matrix's pattern, for the next factor(). False, with nothing changed, if they
+  /// need another analysis: they are of another kind, or an entry that was left out is no longer zero.
+  bool take_values(const Operator& matrix);
+
   /// Throws Error, before it takes any memory, if the predicted peak does not fit. `make_room` may be empty.
   void factor(const std::function<bool()>& make_room);
 
@@ -31,17 +35,21 @@ class Factorization {
  private:
   direct::Memory make_memory();
   void make_host_vectors(int columns);
-  template <class T>
-  direct::Array<T> stage(const Buffer<T>& buffer);
+  void load_values(const Operator& matrix);
+  template <template <class> class Held, class T>
+  direct::Array<T> stage(const Held<T>& buffer);
 
   Queue& queue_;
   Index rows_;
+  Factoring factoring_;
+  direct::Kind kind_;
   bool by_cudss_;
   bool staged_;  ///< The factors are on the host, and the vectors are not.
   Budget* budget_;
   Count held_bytes_ = 0;
   direct::Memory memory_;
-  Csr csr_;  ///< After factor(), kept only for cuDSS.
+  Pattern pattern_;  ///< Of what is factored, before it is augmented.
+  Csr csr_;          ///< After factor(), kept only for cuDSS.
   direct::Array<Scalar> host_values_;
   direct::Array<Scalar> host_b_;  ///< With host_x_, absent where the caller's vectors will do.
   direct::Array<Scalar> host_x_;

@@ -31,40 +31,112 @@ WS_KERNEL void add_block_product(const Scalar* left, const Scalar* right, Scalar
   }
 }
 
+/// What kernels capture of a ProductPlan's pieces. The first piece of each row comes before all the spare
+/// ones.
+struct Pieces {
+  const Index* spare_pieces;
+  const Index* spare_entries;
+  Scalar* spare_values;
+
+  struct Piece {
+    Index row;
+    Index number;
+    Index count;  ///< Of the row's pieces.
+  };
+
+  [[nodiscard]] WS_KERNEL Piece find(Index rows, Index item) const {
+    if (spare_pieces == nullptr) return {item, 0, 1};
+    const Index row = item < rows ? item : lower_bound(spare_pieces, 0, rows, item - rows + 1) - 1;
+    return {row, item < rows ? 0 : item - rows - spare_pieces[row] + 1,
+            spare_pieces[row + 1] - spare_pieces[row] + 1};
+  }
+
+  /// Where a piece of a row of c is summed.
+  [[nodiscard]] WS_KERNEL Scalar* sums(const CsrView& c, Index row, Index number) const {
+    if (number == 0) return c.block(c.begin(row));
+    return spare_values + (spare_entries[row] + Count{number - 1} * c.length(row)) * (c.height * c.width);
+  }
+};
+
+TeamShape product_team(const Queue& queue, const Pattern& a, const Pattern& b) {
+  const double busy_lanes = b.mean_length() * b.width;
+  return {lanes_for(busy_lanes, a.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
+}
+
 /// A team takes a's entries one after another. Its lanes share the matching row of b, whose columns are
 /// distinct, so no two of them add to the same value. The template's sizes are those of a's blocks, or
 /// kMaxBlockSize for any.
 template <int kHeight, int kInner>
-void multiply_values(Queue& queue, const Csr& left, const Csr& right, const Csr& result) {
-  const double busy_lanes = right.mean_length() * right.width;
-  const TeamShape shape{
-      lanes_for(busy_lanes, left.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
-  for_each_team(queue, left.rows, shape,
-                [a = left.view(), b = right.view(), c = result.view()] WS_KERNEL(Index i, const Team& team) {
-                  const int height = kHeight < kMaxBlockSize ? kHeight : a.height;
-                  const int inner = kInner < kMaxBlockSize ? kInner : a.width;
-                  const int width = kHeight == 1 ? 1 : b.width;
-                  // On a GPU each column of a block has its own lane.
-                  const int parts = Team::kWarpSize > 1 ? width : 1;
-                  const Index begin = c.begin(i);
-                  const Index end = c.end(i);
-                  for (Count k = Count{begin} * height * width + team.lane; k < Count{end} * height * width;
-                       k += team.size)
-                    c.values[k] = 0;
-                  for (Count e = a.begin(i), last = a.end(i); e < last; ++e) {
-                    const Index first = b.begin(a.indices[e]);
-                    const Index items = b.length(a.indices[e]) * parts;
-                    team.sync();
-                    for (Index item = team.lane; item < items; item += team.size) {
-                      const Count f = first + item / parts;
-                      const Count entry = lower_bound(c.indices, begin, end, b.indices[f]);
-                      add_block_product<kHeight, kInner>(
-                          a.values + e * height * inner, b.values + f * inner * width,
-                          c.values + entry * height * width, height, inner, width, item % parts,
-                          Team::kWarpSize > 1 ? 1 : width);
-                    }
-                  }
-                });
+void multiply_values(Queue& queue, const Csr& left, const Csr& right, const Csr& result, Pieces pieces,
+                     Index spare) {
+  for_each_team(
+      queue, Count{left.rows} + spare, product_team(queue, left, right),
+      [pieces, a = left.view(), b = right.view(), c = result.view()] WS_KERNEL(Index task, const Team& team) {
+        const int height = kHeight < kMaxBlockSize ? kHeight : a.height;
+        const int inner = kInner < kMaxBlockSize ? kInner : a.width;
+        const int width = kHeight == 1 ? 1 : b.width;
+        // On a GPU each column of a block has its own lane.
+        const int parts = Team::kWarpSize > 1 ? width : 1;
+        const auto [i, number, count] = pieces.find(a.rows, task);
+        const Index* columns = c.indices + c.begin(i);
+        const Index length = c.length(i);
+        Scalar* sums = pieces.sums(c, i, number);
+        for (Count k = team.lane; k < Count{length} * height * width; k += team.size) sums[k] = 0;
+        const Index share = count == 1 ? a.length(i) : divide_up(a.length(i), count);
+        const Index last = a.begin(i) + std::min(a.length(i), (number + 1) * share);
+        for (Count e = a.begin(i) + number * share; e < last; ++e) {
+          const Index first = b.begin(a.indices[e]);
+          const Index items = b.length(a.indices[e]) * parts;
+          team.sync();
+          for (Index item = team.lane; item < items; item += team.size) {
+            const Count f = first + item / parts;
+            const Count entry = lower_bound(columns, 0, length, b.indices[f]);
+            add_block_product<kHeight, kInner>(a.values + e * height * inner, b.values + f * inner * width,
+                                               sums + entry * height * width, height, inner, width,
+                                               item % parts, Team::kWarpSize > 1 ? 1 : width);
+          }
+        }
+      });
+}
+
+void add_spare_pieces(Queue& queue, const Csr& result, Pieces pieces, Index spare) {
+  for_each_team(queue, spare, {256}, [=, c = result.view()] WS_KERNEL(Index task, const Team& team) {
+    const auto [i, number, count] = pieces.find(c.rows, c.rows + task);
+    if (number != 1) return;
+    const Count size = Count{c.length(i)} * c.height * c.width;
+    Scalar* sums = pieces.sums(c, i, 0);
+    const Scalar* others = pieces.sums(c, i, 1);
+    for (Count k = team.lane; k < size; k += team.size) {
+      Scalar value = sums[k];
+      for (Index other = 0; other + 1 < count; ++other) value += others[other * size + k];
+      sums[k] = value;
+    }
+  });
+}
+
+/// A row is cut if it has this many pieces' entries: fewer would not repay the planning.
+constexpr Index kFewestPieces = 3;
+
+/// The steps that each team takes anyway while the device works through a; or a few, if a does not fill it.
+Index piece_length(const Queue& queue, const Pattern& a, const Pattern& b) {
+  const Count steps =
+      Count{a.entries()} * product_team(queue, a, b).lanes / std::max<Count>(queue.width(), 4096);
+  return static_cast<Index>(std::clamp<Count>(steps, 48, 1 << 28));
+}
+
+void cut_long_rows(Queue& queue, const Pattern& left, Index piece, ProductPlan& plan) {
+  const CsrView c = plan.pattern.pattern_view();
+  // Bounds the spare entries by a multiple of the left matrix's, and so that they can be counted.
+  const Count room = std::min<Count>(8, kMaxEntries / left.entries());
+  plan.spare_pieces = offsets_of(queue, left.rows, [=, a = left.pattern_view()] WS_KERNEL(Index i) -> Index {
+    if (a.length(i) < kFewestPieces * piece) return 0;
+    const Count affordable = room * a.length(i) / std::max(c.length(i), 1);
+    return static_cast<Index>(std::min<Count>(std::min(a.length(i) / piece, 256) - 1, affordable));
+  });
+  plan.spare_entries =
+      offsets_of(queue, left.rows, [=, first = plan.spare_pieces.starts.data()] WS_KERNEL(Index i) {
+        return (first[i + 1] - first[i]) * c.length(i);
+      });
 }
 
 /// Scalar problems and 3-D elasticity have their own instances.
@@ -80,67 +152,95 @@ auto values_kernel(const Csr& a, const Csr& b) {
 
 }  // namespace
 
-Csr adjoint(Queue& queue, const Csr& matrix) {
-  Groups columns = sort_into_groups(queue, matrix.indices.data(), matrix.entries(), matrix.columns);
-  const CsrView a = matrix.view();
-  const Buffer<Index> entry_rows(queue, matrix.entries());
+Transposition transpose(Queue& queue, const Pattern& pattern) {
+  Groups columns = sort_into_groups(queue, pattern.indices.data(), pattern.entries(), pattern.columns);
+  const Buffer<Index> entry_rows(queue, pattern.entries());
   Index* row_of = entry_rows.data();
-  for_each_team(queue, a.rows, matrix.row_team(), [=] WS_KERNEL(Index i, const Team& team) {
-    for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) row_of[e] = i;
-  });
-  const Index* source = columns.members.data();
-  const int area = a.height * a.width;
-  auto indices =
-      tabulate<Index>(queue, matrix.entries(), [=] WS_KERNEL(Index e) { return row_of[source[e]]; });
-  auto values = tabulate<Scalar>(queue, matrix.values.size(), [=] WS_KERNEL(Count k) {
-    if (area == 1) return conj(a.values[source[k]]);
-    const auto within = static_cast<int>(k % area);
-    return conj(a.block(source[k / area])[within % a.height * a.width + within / a.height]);
-  });
-  return {matrix.columns,     matrix.rows,      a.width, a.height, std::move(columns.offsets),
-          std::move(indices), std::move(values)};
-}
-
-double count_products(Queue& queue, const Csr& a, const Csr& b) {
-  return sum(queue, a.entries(),
-             [columns = a.indices.data(), b = b.view()] WS_KERNEL(Index e) { return b.length(columns[e]); });
-}
-
-Csr product(Queue& queue, const Csr& a, const Csr& b) {
-  Csr result{a.rows, b.columns, a.height, b.width};
-  // On a mesh, neighbouring rows of b share most of their columns.
-  const double expected_length = b.mean_length() * std::cbrt(a.mean_length());
-  const int lanes = lanes_for(a.mean_length(), a.entries() < 4 * queue.width() ? 256 : 32);
-  unite_columns(queue, result, lanes, expected_length,
-                [a = a.view(), b = b.view()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
-                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
-                    const Index k = a.indices[e];
-                    for (Index f = b.begin(k), end = b.end(k); f < end; ++f) set.insert(b.indices[f]);
-                  }
+  for_each_team(queue, pattern.rows, pattern.row_team(),
+                [=, a = pattern.pattern_view()] WS_KERNEL(Index i, const Team& team) {
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) row_of[e] = i;
                 });
-  values_kernel(a, b)(queue, a, b, result);
+  auto indices =
+      tabulate<Index>(queue, pattern.entries(),
+                      [=, source = columns.members.data()] WS_KERNEL(Index e) { return row_of[source[e]]; });
+  return {{pattern.columns, pattern.rows, pattern.width, pattern.height, std::move(columns.offsets),
+           std::move(indices)},
+          std::move(columns.members)};
+}
+
+Csr adjoint(Queue& queue, const Csr& matrix, const Transposition& transposition) {
+  const CsrView a = matrix.view();
+  const Index* source = transposition.source.data();
+  const int area = a.height * a.width;
+  return {transposition.pattern, tabulate<Scalar>(queue, matrix.values.size(), [=] WS_KERNEL(Count k) {
+            if (area == 1) return conj(a.values[source[k]]);
+            const auto within = static_cast<int>(k % area);
+            return conj(a.block(source[k / area])[within % a.height * a.width + within / a.height]);
+          })};
+}
+
+Pattern block_pattern(Queue& queue, const Pattern& pattern, int size) {
+  Pattern result{pattern.rows / size, pattern.columns / size, size, size};
+  unite_columns(
+      queue, result, lanes_for(pattern.mean_length()), pattern.mean_length() / size,
+      [=, a = pattern.pattern_view()] WS_KERNEL(Index node, const Team& team, const ColumnSet& set) {
+        for (Index e = a.begin(node * size) + team.lane; e < a.begin((node + 1) * size); e += team.size) {
+          set.insert(a.indices[e] / size);
+        }
+      });
   return result;
 }
 
-Csr group_in_blocks(Queue& queue, const Csr& matrix, int size) {
-  Csr result{matrix.rows / size, matrix.columns / size, size, size};
-  const CsrView a = matrix.view();
-  unite_columns(queue, result, lanes_for(matrix.mean_length()), matrix.mean_length() / size,
-                [=] WS_KERNEL(Index node, const Team& team, const ColumnSet& set) {
-                  for (Index e = a.begin(node * size) + team.lane; e < a.begin((node + 1) * size);
-                       e += team.size) {
-                    set.insert(a.indices[e] / size);
-                  }
-                });
+Csr group_in_blocks(Queue& queue, const Csr& matrix, const Pattern& blocks) {
+  Csr result = on_pattern(queue, blocks);
   for_each(queue, result.values.size(),
            [values = result.values.data()] WS_KERNEL(Count k) { values[k] = 0; });
-  for_each_team(queue, a.rows, matrix.row_team(),
-                [=, blocks = result.view()] WS_KERNEL(Index i, const Team& team) {
-                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
-                    const Index j = a.indices[e];
-                    blocks.block(blocks.find(i / size, j / size))[i % size * size + j % size] = a.values[e];
+  for_each_team(
+      queue, matrix.rows, matrix.row_team(),
+      [a = matrix.view(), b = result.view(), size = blocks.height] WS_KERNEL(Index i, const Team& team) {
+        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+          const Index j = a.indices[e];
+          b.block(b.find(i / size, j / size))[i % size * size + j % size] = a.values[e];
+        }
+      });
+  return result;
+}
+
+std::optional<ProductPlan> plan_product(Queue& queue, const Pattern& a, const Pattern& b, double most_terms) {
+  const CsrView left = a.pattern_view();
+  const CsrView right = b.pattern_view();
+  const Index piece = piece_length(queue, a, b);
+  const auto terms_and_long_rows =
+      total<Sums<2>>(queue, std::max(a.entries(), a.rows), [=, entries = a.entries()] WS_KERNEL(Index k) {
+        return Sums<2>{k < entries ? static_cast<double>(right.length(left.indices[k])) : 0,
+                       k < left.rows && left.length(k) >= kFewestPieces * piece ? 1.0 : 0.0};
+      });
+  if (terms_and_long_rows[0] > most_terms) return std::nullopt;
+
+  ProductPlan plan{{a.rows, b.columns, a.height, b.width}};
+  // On a mesh, neighbouring rows of b share most of their columns.
+  const double expected_length = b.mean_length() * std::cbrt(a.mean_length());
+  const int lanes = lanes_for(a.mean_length(), a.entries() < 4 * queue.width() ? 256 : 32);
+  unite_columns(queue, plan.pattern, lanes, expected_length,
+                [=] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
+                  for (Index e = left.begin(i) + team.lane; e < left.end(i) && !set.overflowed();
+                       e += team.size) {
+                    const Index k = left.indices[e];
+                    for (Index f = right.begin(k), end = right.end(k); f < end; ++f)
+                      set.insert(right.indices[f]);
                   }
                 });
+  if (terms_and_long_rows[1] > 0) cut_long_rows(queue, a, piece, plan);
+  return plan;
+}
+
+Csr product(Queue& queue, const Csr& a, const Csr& b, const ProductPlan& plan) {
+  Csr result = on_pattern(queue, plan.pattern);
+  const Buffer<Scalar> spare_values(queue, Count{plan.spare_entries.total} * result.height * result.width);
+  const Pieces pieces{plan.spare_pieces.starts.data(), plan.spare_entries.starts.data(), spare_values.data()};
+  const Index spare = plan.spare_pieces.total;
+  values_kernel(a, b)(queue, a, b, result, pieces, spare);
+  if (spare > 0) add_spare_pieces(queue, result, pieces, spare);
   return result;
 }
 

@@ -1,19 +1,46 @@
 #pragma once
 
+// Each operation has a symbolic half, which reads only patterns, and a numeric half, which can be repeated
+// for new values.
+
+#include <optional>
+
 #include "solvers/matrix/csr.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 
+struct Transposition {
+  Pattern pattern;
+  SharedBuffer<Index> source;  ///< For each entry, its mirror image in the original.
+};
+
+Transposition transpose(Queue& queue, const Pattern& pattern);
+
 /// The conjugate transpose.
-Csr adjoint(Queue& queue, const Csr& matrix);
+Csr adjoint(Queue& queue, const Csr& matrix, const Transposition& transposition);
 
-/// The number of block products in a times b: its work, and a bound on its entries.
-double count_products(Queue& queue, const Csr& a, const Csr& b);
+inline Csr adjoint(Queue& queue, const Csr& matrix) {
+  return adjoint(queue, matrix, transpose(queue, matrix));
+}
 
-/// a times b. Each value's terms are added in the order of a's columns, so the result is repeatable.
-Csr product(Queue& queue, const Csr& a, const Csr& b);
+/// The pattern of an ordinary matrix, regrouped in size x size blocks.
+Pattern block_pattern(Queue& queue, const Pattern& pattern, int size);
 
-/// An ordinary matrix, regrouped in size x size blocks.
-Csr group_in_blocks(Queue& queue, const Csr& matrix, int size);
+/// The matrix on its block_pattern().
+Csr group_in_blocks(Queue& queue, const Csr& matrix, const Pattern& blocks);
+
+/// A team adds the terms of a row of a times b one after another. So that a long row does not hold up the
+/// device, it is cut into pieces, and each but the first is summed in a spare copy of the result's row.
+struct ProductPlan {
+  Pattern pattern;
+  Offsets spare_pieces{};   ///< By row. Empty if no row is cut.
+  Offsets spare_entries{};  ///< Likewise.
+};
+
+/// Nothing if it would take more than `most_terms` products of blocks.
+std::optional<ProductPlan> plan_product(Queue& queue, const Pattern& a, const Pattern& b, double most_terms);
+
+/// a times b. The order of each value's terms is fixed, so the result is repeatable.
+Csr product(Queue& queue, const Csr& a, const Csr& b, const ProductPlan& plan);
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -8,20 +8,23 @@
 namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
-Precision exact_precision(Queue& queue, const Csr& matrix) {
-  const auto inexact =
-      total<Maxima<2>>(queue, matrix.entries(), [values = matrix.values.data()] WS_KERNEL(Index e) {
+void analyse_values(Queue& queue, const Csr& matrix, Analysis& analysis) {
+  const auto seen =
+      total<Maxima<3>>(queue, matrix.entries(), [values = matrix.values.data()] WS_KERNEL(Index e) {
         const Scalar value = values[e];
         const bool half =
             !kComplex && magnitude(value) <= Half::kLargest && static_cast<float>(Half(real(value))) == value;
-        return Maxima<2>{half ? 0.0 : 1.0, static_cast<Narrow>(value) == value ? 0.0 : 1.0};
+        return Maxima<3>{half ? 0.0 : 1.0, static_cast<Narrow>(value) == value ? 0.0 : 1.0,
+                         value == 0 ? 1.0 : 0.0};
       });
-  if (inexact[1] > 0) return Precision::full;
-  return kComplex || inexact[0] > 0 ? Precision::single : Precision::half;
+  analysis.exact_precision = kComplex || seen[0] > 0 ? Precision::single : Precision::half;
+  if (seen[1] > 0) analysis.exact_precision = Precision::full;
+  analysis.stores_zeros = seen[2] > 0;
 }
 
 /// Returns each row's sum of |a_ij|, j ≠ i.
-Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis) {
+Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, const std::uint8_t* fixable,
+                            Analysis& analysis) {
   const CsrView a = matrix.view();
   analysis.diagonal = Buffer<Scalar>(queue, a.rows);
   analysis.fixed = Buffer<std::uint8_t>(queue, a.rows);
@@ -51,7 +54,7 @@ Buffer<double> analyse_rows(Queue& queue, const Csr& matrix, Analysis& analysis)
     if (team.lane != 0) return;
     diagonal[i] = own;
     others[i] = rest;
-    fixed[i] = own != 0 && rest == 0;
+    fixed[i] = own != 0 && rest == 0 && (fixable == nullptr || fixable[i]);
     heavy[i] = own != 0 && rest <= 1e-4 * magnitude(own);
     const double share = magnitude(all) / (magnitude(own) + rest);
     row_sum[i] = heavy[i] || !std::isfinite(share) ? 0 : static_cast<float>(share);
@@ -147,10 +150,10 @@ std::string describe_pair(Queue& queue, const Csr& matrix, Index entry) {
 
 }  // namespace
 
-Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type) {
+Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type, const std::uint8_t* fixable) {
   Analysis analysis{{matrix.rows, matrix.columns, matrix.entries(), type}};
-  analysis.exact_precision = exact_precision(queue, matrix);
-  const Buffer<double> off_diagonal = analyse_rows(queue, matrix, analysis);
+  analyse_values(queue, matrix, analysis);
+  const Buffer<double> off_diagonal = analyse_rows(queue, matrix, fixable, analysis);
   if (matrix.rows == matrix.columns) {
     const auto entry = find_asymmetry(queue, matrix, analysis, off_diagonal.data(), true);
     if (entry) analysis.asymmetry = describe_pair(queue, matrix, *entry);
@@ -159,6 +162,27 @@ Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type) {
         kComplex ? !find_asymmetry(queue, matrix, analysis, off_diagonal.data(), false) : !entry;
   }
   return analysis;
+}
+
+std::string change_of_kind(Queue& queue, const Analysis& before, const Analysis& after) {
+  const MatrixInfo& was = before.info;
+  const MatrixInfo& is = after.info;
+  if (was.hermitian != is.hermitian || was.symmetric != is.symmetric) return "the matrix's symmetry changed";
+  if (was.diagonal_sign != is.diagonal_sign) return "the diagonal's signs changed";
+  constexpr const char* kOtherFixedRows = "other rows now hold only their diagonal entry";
+  constexpr const char* kOtherZeros = "the zeros on the diagonal changed";
+  if (was.fixed_rows != is.fixed_rows) return kOtherFixedRows;
+  if (was.zero_diagonals != is.zero_diagonals || before.empty_rows != after.empty_rows) return kOtherZeros;
+  if (is.fixed_rows + is.zero_diagonals == 0) return {};
+  const auto moved = total<Maxima<2>>(
+      queue, is.rows,
+      [fixed = before.fixed.data(), fixed_now = after.fixed.data(), diagonal = before.diagonal.data(),
+       diagonal_now = after.diagonal.data()] WS_KERNEL(Index i) {
+        return Maxima<2>{fixed[i] != fixed_now[i] ? 1.0 : 0.0,
+                         (diagonal[i] == 0) != (diagonal_now[i] == 0) ? 1.0 : 0.0};
+      });
+  if (moved[0] > 0) return kOtherFixedRows;
+  return moved[1] > 0 ? kOtherZeros : "";
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -9,7 +9,7 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-/// What is learnt from a matrix once, at upload.
+/// What is learnt from a matrix's values.
 ///
 /// A fixed row holds only its diagonal entry, so its unknown is known at once. Solves set those unknowns
 /// first and keep them out of the iteration; symmetry and sign are therefore judged on the rest.
@@ -28,7 +28,8 @@ struct Analysis {
   double mean_row_sum = 0;
   double mean_span = 0;               ///< From a row's first column to its last.
   bool fixed_rows_are_faint = false;  ///< Some are much smaller than every other row.
-  std::string asymmetry;              ///< For users: a pair of entries that keep it from being Hermitian.
+  bool stores_zeros = false;
+  std::string asymmetry;  ///< For users: a pair of entries that keep it from being Hermitian.
   /// A power of four that brings the rows' typical size near 1. Methods and preconditioners work on unit * A,
   /// so that neither squares nor single precision overflow.
   double unit = 1;
@@ -42,6 +43,11 @@ struct Analysis {
   [[nodiscard]] double sign() const { return info.diagonal_sign == DiagonalSign::negative ? -1 : 1; }
 };
 
-Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type);
+/// If `fixable` is not null, only the rows that it marks can count as fixed.
+Analysis analyse(Queue& queue, const Csr& matrix, ScalarType type, const std::uint8_t* fixable);
+
+/// For users: what has changed, between two sets of values on one pattern, that no preconditioner survives.
+/// Empty if nothing has.
+std::string change_of_kind(Queue& queue, const Analysis& before, const Analysis& after);
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -50,52 +50,74 @@ Buffer<Index> checked_axis(Queue& queue, Buffer<Index> words, const MatrixShape&
   return tabulate<Index>(queue, words.size() / 2, [=] WS_KERNEL(Count i) { return raw[i]; });
 }
 
-bool rows_ascend(Queue& queue, const Csr& matrix) {
+bool rows_ascend(Queue& queue, const Pattern& pattern) {
   // Every fall in the columns must be where a row starts.
-  const CsrView a = matrix.view();
+  const CsrView a = pattern.pattern_view();
+  const Index entries = pattern.entries();
   const auto falls = [=] WS_KERNEL(Index e) -> bool { return e > 0 && a.indices[e] <= a.indices[e - 1]; };
-  return sum(queue, matrix.entries(), falls) ==
-         sum(queue, a.rows, [=] WS_KERNEL(Index i) { return a.length(i) > 0 && falls(a.begin(i)); });
+  return sum(queue, std::max(entries, a.rows), [=] WS_KERNEL(Index k) {
+           return (k < entries && falls(k) ? 1 : 0) -
+                  (k < a.rows && a.length(k) > 0 && falls(a.begin(k)) ? 1 : 0);
+         }) == 0;
 }
 
-/// One index an entry, from offsets.
-Buffer<Index> expand(Queue& queue, const Buffer<Index>& offsets, Count entries) {
-  const CsrView lines{static_cast<Index>(offsets.size() - 1), 1, 1, offsets.data(), nullptr, nullptr};
-  return tabulate<Index>(queue, entries, [=] WS_KERNEL(Index e) { return lines.row_of(e); });
-}
+/// An axis of a layout, as kernels capture it.
+struct Axis {
+  const Index* words;
+  Index lines;  ///< 0 unless the words are offsets.
 
-/// `matrix` comes with each triplet's column and value.
-void sort_and_sum(Queue& queue, Csr& matrix, Buffer<Index> rows) {
-  const Index triplets = matrix.entries();
-  const int column_bits = bits_below(matrix.columns);
-  auto sorted_keys = tabulate<std::uint64_t>(
-      queue, triplets, [=, rows = rows.data(), columns = matrix.indices.data()] WS_KERNEL(Index e) {
-        return (Count{rows[e]} << column_bits) | columns[e];
-      });
-  rows = {};
-  auto sorted_order = tabulate<Index>(queue, triplets, [] WS_KERNEL(Index e) { return e; });
-  sort_pairs(queue, sorted_keys, sorted_order, column_bits + bits_below(matrix.rows));
-  const std::uint64_t* keys = sorted_keys.data();
+  /// The entry's row or column.
+  WS_KERNEL Index operator[](Index e) const {
+    return lines == 0 ? words[e] : lower_bound(words, 0, lines, e + 1) - 1;
+  }
+};
+
+/// `assembly` comes with its shape, and its pattern with its dimensions.
+void sort_entries(Queue& queue, Axis rows, Axis columns, Assembly& assembly) {
+  Pattern& pattern = assembly.pattern;
+  const auto triplets = static_cast<Index>(assembly.shape.entries);
+  const int column_bits = bits_below(pattern.columns);
+  Buffer<std::uint64_t> sorted_keys(queue, triplets);
+  std::uint64_t* keys = sorted_keys.data();
+  auto order = tabulate<Index>(queue, triplets, [=] WS_KERNEL(Index e) {
+    keys[e] = (Count{rows[e]} << column_bits) | columns[e];
+    return e;
+  });
+  const bool sorted =
+      !find_first(queue, triplets, [=] WS_KERNEL(Index e) { return e > 0 && keys[e] < keys[e - 1]; });
+  if (!sorted) sort_pairs(queue, sorted_keys, order, column_bits + bits_below(pattern.rows));
+  keys = sorted_keys.data();
+
   const auto places =
       offsets_of(queue, triplets, [=] WS_KERNEL(Index e) { return e == 0 || keys[e] != keys[e - 1]; });
   const Index* place = places.starts.data();
-
-  const Buffer<Scalar> given = std::move(matrix.values);
-  matrix.indices = Buffer<Index>(queue, places.total);
-  matrix.values = Buffer<Scalar>(queue, matrix.entries());
-  for_each(queue, triplets,
-           [=, order = sorted_order.data(), given = given.data(), indices = matrix.indices.data(),
-            values = matrix.values.data()] WS_KERNEL(Index e) {
-             if (place[e + 1] == place[e]) return;
-             Scalar value = given[order[e]];
-             for (Index next = e + 1; next < triplets && keys[next] == keys[e]; ++next)
-               value += given[order[next]];
-             indices[place[e]] = static_cast<Index>(keys[e] & ((Count{1} << column_bits) - 1));
-             values[place[e]] = value;
+  const bool repeats = places.total < triplets;
+  if (repeats || !sorted) assembly.order = std::move(order);
+  if (repeats) assembly.firsts = Buffer<Index>(queue, places.total + 1);
+  pattern.indices = Buffer<Index>(queue, places.total);
+  for_each(queue, Count{triplets} + 1,
+           [=, indices = pattern.indices.data(), firsts = assembly.firsts.data()] WS_KERNEL(Index e) {
+             if (e < triplets && place[e + 1] == place[e]) return;
+             if (e < triplets)
+               indices[place[e]] = static_cast<Index>(keys[e] & ((Count{1} << column_bits) - 1));
+             if (firsts != nullptr) firsts[place[e]] = e;
            });
-  matrix.offsets = tabulate<Index>(queue, Count{matrix.rows} + 1, [=] WS_KERNEL(Count row) {
+  pattern.offsets = tabulate<Index>(queue, Count{pattern.rows} + 1, [=] WS_KERNEL(Count row) {
     return place[lower_bound(keys, 0, triplets, row << column_bits)];
   });
+}
+
+/// The sums are rounded to the system's type, in which they count as exact.
+Buffer<Scalar> gather_values(Queue& queue, const Assembly& assembly, const Scalar* given) {
+  return tabulate<Scalar>(queue, assembly.pattern.entries(),
+                          [=, order = assembly.order.data(), firsts = assembly.firsts.data(),
+                           single = is_single(assembly.shape.scalar_type)] WS_KERNEL(Index e) -> Scalar {
+                            if (firsts == nullptr) return given[order[e]];
+                            Scalar value = given[order[firsts[e]]];
+                            for (Index k = firsts[e] + 1; k < firsts[e + 1]; ++k) value += given[order[k]];
+                            if (single) value = static_cast<Narrow>(value);
+                            return value;
+                          });
 }
 
 void check_values(Queue& queue, const Csr& matrix) {
@@ -122,7 +144,7 @@ Buffer<Scalar> upload_values(Queue& queue, Bytes values, ScalarType type) {
   return converted<Scalar>(queue, to_device<Narrow>(queue, values));
 }
 
-RawMatrix upload_matrix(Queue& queue, const SystemInput& input) {
+RawMatrix upload_matrix(Queue& queue, const MatrixInput& input) {
   const MatrixBytes expected = check_shape(input.shape);
   check_length(input.row_indices, expected.row_indices, "row indices");
   check_length(input.column_indices, expected.column_indices, "column indices");
@@ -132,25 +154,29 @@ RawMatrix upload_matrix(Queue& queue, const SystemInput& input) {
           upload_values(queue, input.values, input.shape.scalar_type)};
 }
 
-Csr assemble(Queue& queue, RawMatrix raw) {
+Assembly plan_assembly(Queue& queue, RawMatrix& raw) {
   const MatrixShape& shape = raw.shape;
-  Csr matrix{static_cast<Index>(shape.rows), static_cast<Index>(shape.columns)};
-  auto rows = checked_axis(queue, std::move(raw.row_indices), shape, Layout::csr);
-  matrix.indices = checked_axis(queue, std::move(raw.column_indices), shape, Layout::csc);
-  matrix.values = std::move(raw.values);
+  const Pattern empty{static_cast<Index>(shape.rows), static_cast<Index>(shape.columns)};
+  const SharedBuffer<Index> rows = checked_axis(queue, std::move(raw.row_indices), shape, Layout::csr);
+  const SharedBuffer<Index> columns = checked_axis(queue, std::move(raw.column_indices), shape, Layout::csc);
   if (shape.layout == Layout::csr) {
-    matrix.offsets = std::move(rows);
-    if (!rows_ascend(queue, matrix))
-      sort_and_sum(queue, matrix, expand(queue, matrix.offsets, shape.entries));
-  } else {
-    if (shape.layout == Layout::csc) matrix.indices = expand(queue, matrix.indices, shape.entries);
-    sort_and_sum(queue, matrix, std::move(rows));
+    const Pattern given{empty.rows, empty.columns, 1, 1, rows, columns};
+    if (rows_ascend(queue, given)) return {shape, given};
   }
-  if (is_single(shape.scalar_type) && matrix.entries() < shape.entries) {
-    for_each(queue, matrix.entries(), [values = matrix.values.data()] WS_KERNEL(Index e) {
-      values[e] = static_cast<Narrow>(values[e]);
-    });
-  }
+  Assembly assembly{shape, empty};
+  sort_entries(queue, {rows.data(), shape.layout == Layout::csr ? empty.rows : 0},
+               {columns.data(), shape.layout == Layout::csc ? empty.columns : 0}, assembly);
+  return assembly;
+}
+
+Buffer<Scalar> upload_values(Queue& queue, Bytes values, const Assembly& assembly) {
+  check_length(values, check_shape(assembly.shape).values, "values");
+  return upload_values(queue, values, assembly.shape.scalar_type);
+}
+
+Csr assemble(Queue& queue, const Assembly& assembly, Buffer<Scalar> values) {
+  if (!assembly.order.empty()) values = gather_values(queue, assembly, values.data());
+  Csr matrix{assembly.pattern, std::move(values)};
   check_values(queue, matrix);
   return matrix;
 }

@@ -17,10 +17,35 @@ struct RawMatrix {
 Buffer<Scalar> upload_values(Queue& queue, Bytes values, ScalarType type);
 
 /// Throws Error if the arrays' lengths do not fit the shape.
-RawMatrix upload_matrix(Queue& queue, const SystemInput& input);
+RawMatrix upload_matrix(Queue& queue, const MatrixInput& input);
 
-/// Sorts the entries and sums repeated ones in their given order. Throws Error, giving the place, for a bad
-/// offset or index or a value that is not finite.
-Csr assemble(Queue& queue, RawMatrix raw);
+inline RawMatrix upload_matrix(Queue& queue, const SystemInput& input) {
+  return upload_matrix(queue,
+                       MatrixInput{input.shape, input.row_indices, input.column_indices, input.values});
+}
+
+/// How values in the order of an upload make a matrix. Copies share their arrays.
+struct Assembly {
+  MatrixShape shape;
+  Pattern pattern;
+  SharedBuffer<Index> order;  ///< The given entries by row and column. Empty if they came so.
+  SharedBuffer<Index>
+      firsts;  ///< Where each entry's terms start in `order`, and one more. Empty if none repeats.
+};
+
+/// Sorts the entries. It takes the indices out of `raw`, and throws Error, giving the place, for a bad one.
+Assembly plan_assembly(Queue& queue, RawMatrix& raw);
+
+/// Copies other values for the same entries to the device. Throws Error if their number is wrong.
+Buffer<Scalar> upload_values(Queue& queue, Bytes values, const Assembly& assembly);
+
+/// Sums repeated entries in their given order. Throws Error, giving the place, for a value that is not
+/// finite.
+Csr assemble(Queue& queue, const Assembly& assembly, Buffer<Scalar> values);
+
+inline Csr assemble(Queue& queue, RawMatrix raw) {
+  const Assembly assembly = plan_assembly(queue, raw);
+  return assemble(queue, assembly, std::move(raw.values));
+}
 
 }  // namespace warmsolve::solvers::WS_FIELD

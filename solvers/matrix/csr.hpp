@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solvers/device/kernels.hpp"
+#include "solvers/device/shared_buffer.hpp"
 #include "solvers/scalar.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -51,36 +52,37 @@ struct CsrView {
 };
 
 /// Compressed rows with ascending, distinct columns. An entry is a dense, row-major block of height x width
-/// values, 1 x 1 in an ordinary matrix; `rows` and `columns` count blocks.
-struct Csr {
+/// values, 1 x 1 in an ordinary matrix; `rows` and `columns` count blocks. Copies share their arrays.
+struct Pattern {
   Index rows = 0;
   Index columns = 0;
   int height = 1;
   int width = 1;
-  Buffer<Index> offsets;
-  Buffer<Index> indices;
-  Buffer<Scalar> values;
+  SharedBuffer<Index> offsets;
+  SharedBuffer<Index> indices;
 
   [[nodiscard]] Index entries() const { return static_cast<Index>(indices.size()); }
   [[nodiscard]] Index scalar_rows() const { return rows * height; }
   [[nodiscard]] double mean_length() const { return static_cast<double>(entries()) / rows; }
-  [[nodiscard]] CsrView view() const {
-    return {rows, height, width, offsets.data(), indices.data(), values.data()};
+  [[nodiscard]] CsrView view_with(Scalar* values) const {
+    return {rows, height, width, offsets.data(), indices.data(), values};
   }
+  [[nodiscard]] CsrView pattern_view() const { return view_with(nullptr); }
 
   /// A team that suits one pass over a row.
   [[nodiscard]] TeamShape row_team() const { return {lanes_for(mean_length() / 4)}; }
 };
 
-/// A matrix with the same entries, whose values are not set.
-inline Csr copy_pattern(Queue& queue, const Csr& matrix) {
-  return {matrix.rows,
-          matrix.columns,
-          matrix.height,
-          matrix.width,
-          converted<Index>(queue, matrix.offsets),
-          converted<Index>(queue, matrix.indices),
-          Buffer<Scalar>(queue, matrix.values.size())};
+struct Csr : Pattern {
+  Buffer<Scalar> values;
+
+  [[nodiscard]] const Pattern& pattern() const { return *this; }
+  [[nodiscard]] CsrView view() const { return view_with(values.data()); }
+};
+
+/// A matrix whose values are not set.
+inline Csr on_pattern(Queue& queue, const Pattern& pattern) {
+  return {pattern, Buffer<Scalar>(queue, Count{pattern.entries()} * pattern.height * pattern.width)};
 }
 
 enum class Terms { signed_values, sizes };

@@ -23,9 +23,16 @@ class Nullspace {
 };
 
 /// The constants on each connected part whose rows all sum to zero, within `tolerance` of the sum of their
-/// sizes. Null if there is no such part.
+/// sizes. Null if there is no such part. `parts` comes empty or from a matrix with the same entries that are
+/// not zero, and is filled in if it is needed.
 std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix, const Analysis& analysis,
-                                                   double tolerance);
+                                                   double tolerance, SharedBuffer<Index>& parts);
+
+inline std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix,
+                                                          const Analysis& analysis, double tolerance) {
+  SharedBuffer<Index> parts;
+  return find_constant_nullspace(queue, matrix, analysis, tolerance, parts);
+}
 
 /// The span of vectors that lie one after another. Throws Error if the matrix does not map one to zero.
 std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const Buffer<Scalar>& vectors);

@@ -146,14 +146,14 @@ class Constants final : public Nullspace {
 }  // namespace
 
 std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix, const Analysis& analysis,
-                                                   double tolerance) {
+                                                   double tolerance, SharedBuffer<Index>& parts) {
   const Index n = matrix.rows;
   const auto defects = row_defects(queue, matrix, analysis.fixed.data());
   const double* defect = defects.data();
   if (!find_first(queue, n, [=] WS_KERNEL(Index i) { return defect[i] <= tolerance; })) return nullptr;
 
-  const auto roots = connected_parts(queue, matrix, analysis);
-  const Index* root_of = roots.data();
+  if (parts.empty()) parts = connected_parts(queue, matrix, analysis);
+  const Index* root_of = parts.data();
   const auto singular_roots = tabulate<Index>(queue, n, [=] WS_KERNEL(Index i) { return root_of[i] == i; });
   Index* singular = singular_roots.data();
   for_each(queue, n, [=] WS_KERNEL(Index i) {
@@ -161,14 +161,13 @@ std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matr
       atomic_store(singular + root_of[i], 0);
   });
   const auto numbers = offsets_of(queue, n, [=] WS_KERNEL(Index i) { return singular[i]; });
-  const Index parts = numbers.total;
-  if (parts == 0) return nullptr;
+  if (numbers.total == 0) return nullptr;
   auto part = tabulate<Index>(queue, n, [=, number = numbers.starts.data()] WS_KERNEL(Index i) {
     return singular[root_of[i]] ? number[root_of[i]] : -1;
   });
   const auto worst = total<Maxima<1>>(
       queue, n, [=] WS_KERNEL(Index i) { return Maxima<1>{singular[root_of[i]] ? defect[i] : 0}; });
-  return std::make_unique<Constants>(queue, std::move(part), parts, worst[0]);
+  return std::make_unique<Constants>(queue, std::move(part), numbers.total, worst[0]);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -11,10 +11,12 @@ struct Operator {
   Analysis analysis;
   Packed packed;  ///< For products.
 
-  Operator(Queue& queue, Csr matrix, ScalarType type)
+  /// `slicing` is empty, or that of a matrix with the same pattern. analyse() explains `fixable`.
+  Operator(Queue& queue, Csr matrix, ScalarType type, Slicing slicing = {},
+           const std::uint8_t* fixable = nullptr)
       : csr(std::move(matrix)),
-        analysis(analyse(queue, csr, type)),
-        packed(pack(queue, csr, analysis.exact_precision)) {
+        analysis(analyse(queue, csr, type, fixable)),
+        packed(pack(queue, csr, analysis.exact_precision, {}, slicing)) {
     analysis.info.packed_bytes = packed.bytes();
   }
 

@@ -14,7 +14,7 @@ struct Source : CsrView {
   int run;
   int runs_per_block;
 
-  Source(const Csr& matrix, const Packed& packed)
+  Source(const Csr& matrix, const Slicing& packed)
       : CsrView(matrix.view()), run(packed.run), runs_per_block(matrix.width / run) {}
 };
 
@@ -100,7 +100,7 @@ class LaneChooser {
 };
 
 /// Fills packed.slices with their rows and shapes, and returns where their steps start.
-Offsets lay_out(Queue& queue, const Csr& matrix, Packed& packed) {
+Offsets lay_out(Queue& queue, const Csr& matrix, Slicing& packed) {
   const Source a(matrix, packed);
   const Index windows = divide_up(matrix.scalar_rows(), kSliceLanes);
   const Offsets first_slices = offsets_of(
@@ -148,7 +148,7 @@ class Lanes {
 };
 
 /// Fills first_step, bases and low. Returns each slice's number of steps if it needs `high`, else 0.
-Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, const Index* first_steps, Packed& packed) {
+Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, const Index* first_steps, Slicing& packed) {
   Buffer<Index> high_steps(queue, packed.slices.size());
   for_each_team(
       queue, packed.slices.size(), {kSliceLanes},
@@ -177,7 +177,7 @@ Buffer<Index> fill_columns(Queue& queue, const Csr& matrix, const Index* first_s
   return high_steps;
 }
 
-void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps, Packed& packed) {
+void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps, Slicing& packed) {
   const Index* steps = high_steps.data();
   const auto first_steps = offsets_of(queue, high_steps.size(), [=] WS_KERNEL(Index s) { return steps[s]; });
   packed.high = Buffer<std::uint16_t>(queue, Count{first_steps.total} * kSliceLanes);
@@ -200,6 +200,16 @@ void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps,
           });
         }
       });
+}
+
+Slicing slice(Queue& queue, const Csr& matrix, int run) {
+  Slicing slicing{matrix.scalar_rows(), run};
+  const Offsets first_steps = lay_out(queue, matrix, slicing);
+  slicing.bases = Buffer<Index>(queue, first_steps.total);
+  slicing.low = Buffer<std::uint16_t>(queue, Count{first_steps.total} * kSliceLanes);
+  const Buffer<Index> high_steps = fill_columns(queue, matrix, first_steps.starts.data(), slicing);
+  if (Count{matrix.columns} * matrix.width > 1 << 16) fill_high(queue, matrix, high_steps, slicing);
+  return slicing;
 }
 
 template <class Value>
@@ -245,12 +255,12 @@ void fill_values(Queue& queue, const Csr& matrix, Scaling scaling, Packed& packe
       });
 }
 
-template <class T>
-Buffer<T> joined(Queue& queue, const Buffer<T>& first, const Buffer<T>& second) {
+template <template <class> class Array, class T>
+Buffer<T> joined(Queue& queue, const Array<T>& first, const Array<T>& second) {
   if (first.empty() && second.empty()) return {};
   // Each array holds whole steps, and so whole words.
   Buffer<T> both(queue, first.size() + second.size());
-  const auto words = [](const Buffer<T>& array) { return reinterpret_cast<std::uint32_t*>(array.data()); };
+  const auto words = [](const auto& array) { return reinterpret_cast<std::uint32_t*>(array.data()); };
   for_each(
       queue, both.bytes() / 4,
       [to = words(both), front = words(first), back = words(second),
@@ -260,15 +270,11 @@ Buffer<T> joined(Queue& queue, const Buffer<T>& first, const Buffer<T>& second) 
 
 }  // namespace
 
-Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling) {
+Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling, Slicing& slicing) {
   const bool long_runs = !kComplex && precision == Precision::single && matrix.width % kLongRun == 0;
-  Packed packed{matrix.scalar_rows(), precision, long_runs ? kLongRun : 1};
-  const Offsets first_steps = lay_out(queue, matrix, packed);
-  const Index steps = first_steps.total;
-  packed.bases = Buffer<Index>(queue, steps);
-  packed.low = Buffer<std::uint16_t>(queue, Count{steps} * kSliceLanes);
-  const Buffer<Index> high_steps = fill_columns(queue, matrix, first_steps.starts.data(), packed);
-  if (Count{matrix.columns} * matrix.width > 1 << 16) fill_high(queue, matrix, high_steps, packed);
+  const int run = long_runs ? kLongRun : 1;
+  if (slicing.rows == 0 || slicing.run != run) slicing = slice(queue, matrix, run);
+  Packed packed{slicing, precision};
   auto* fill = precision == Precision::full ? fill_values<Scalar> : fill_values<Narrow>;
 #ifndef WS_COMPLEX
   if (precision == Precision::half) fill = fill_values<Half>;
@@ -292,13 +298,9 @@ Packed stack(Queue& queue, const Packed& top, const Packed& bottom) {
                         if (slice.first_high_step >= 0) slice.first_high_step += high_steps;
                         return slice;
                       });
-  return {first_row + bottom.rows,
+  return {{first_row + bottom.rows, top.run, std::move(slices), joined(queue, top.bases, bottom.bases),
+           joined(queue, top.low, bottom.low), joined(queue, top.high, bottom.high)},
           top.precision,
-          top.run,
-          std::move(slices),
-          joined(queue, top.bases, bottom.bases),
-          joined(queue, top.low, bottom.low),
-          joined(queue, top.high, bottom.high),
           joined(queue, top.values, bottom.values)};
 }
 

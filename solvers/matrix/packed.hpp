@@ -64,17 +64,22 @@ struct PackedView {
   const Value* values;
 };
 
-/// A matrix laid out for products (sliced ELL), which are bound by the bytes that they read.
-struct Packed {
+/// All of a packed matrix that depends only on its pattern. Copies share their arrays.
+struct Slicing {
   Index rows = 0;
-  Precision precision = Precision::full;
   int run = 1;
-  Buffer<Slice> slices;
-  Buffer<Index> bases;
-  Buffer<std::uint16_t> low;
-  Buffer<std::uint16_t> high;
+  SharedBuffer<Slice> slices;
+  SharedBuffer<Index> bases;
+  SharedBuffer<std::uint16_t> low;
+  SharedBuffer<std::uint16_t> high;
+};
+
+/// A matrix laid out for products (sliced ELL), which are bound by the bytes that they read.
+struct Packed : Slicing {
+  Precision precision = Precision::full;
   Buffer<std::byte> values;
 
+  [[nodiscard]] const Slicing& slicing() const { return *this; }
   [[nodiscard]] Count bytes() const {
     return slices.bytes() + bases.bytes() + low.bytes() + high.bytes() + values.bytes();
   }
@@ -100,8 +105,14 @@ struct Scaling {
 };
 
 /// Blocks are spread out into ordinary rows and columns. Only real single precision, and half that is
-/// narrowed from it, has long runs.
-Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {});
+/// narrowed from it, has long runs. `slicing` comes empty or from a matrix with the same pattern, and leaves
+/// as the result's.
+Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling, Slicing& slicing);
+
+inline Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {}) {
+  Slicing slicing;
+  return pack(queue, matrix, precision, scaling, slicing);
+}
 
 /// One matrix above another of the same precision and run, so that one kernel multiplies a vector by both.
 Packed stack(Queue& queue, const Packed& top, const Packed& bottom);

@@ -77,10 +77,10 @@ struct SetTier {
   [[nodiscard]] SetTier next() const { return {capacity < 256 ? 32 : 256, capacity * kGrowth}; }
 };
 
-/// Sets the offsets and indices of `result`, which comes with its dimensions, and allocates its values.
+/// Sets the offsets and indices of `result`, which comes with its dimensions.
 /// visit(row, team, set) inserts the row's columns, its lanes sharing the work.
 template <class Visit>
-void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length, Visit visit) {
+void unite_columns(Queue& queue, Pattern& result, int lanes, double expected_length, Visit visit) {
   const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(2 * expected_length, 256))};
   // Most rows fit the first tier, and are kept from its count. The others are formed again once they have a
   // place.
@@ -114,7 +114,6 @@ void unite_columns(Queue& queue, Csr& result, int lanes, double expected_length,
 
   result.offsets = offsets_of(queue, result.rows, [=] WS_KERNEL(Index i) { return lengths[i]; }).starts;
   result.indices = Buffer<Index>(queue, entries);
-  result.values = Buffer<Scalar>(queue, entries * result.height * result.width);
   const Index* offsets = result.offsets.data();
   Index* indices = result.indices.data();
   for_each_team(queue, result.rows, result.row_team(), [=] WS_KERNEL(Count i, const Team& team) {

@@ -55,13 +55,8 @@ Csr invert_diagonal_blocks(const SetupRequest& request, int size) {
   const Analysis& analysis = request.matrix.analysis;
   const Index nodes = request.matrix.rows() / size;
   const auto counting = [] WS_KERNEL(Index k) -> Index { return k; };
-  Csr inverse{nodes,
-              nodes,
-              size,
-              size,
-              tabulate<Index>(queue, nodes + 1, counting),
-              tabulate<Index>(queue, nodes, counting),
-              Buffer<Scalar>(queue, Count{nodes} * size * size)};
+  Csr inverse = on_pattern(queue, {nodes, nodes, size, size, tabulate<Index>(queue, nodes + 1, counting),
+                                   tabulate<Index>(queue, nodes, counting)});
   const auto singular = find_first(queue, nodes,
                                    [=, a = request.matrix.csr.view(), blocks = inverse.view(),
                                     factor = analysis.sign() * analysis.unit] WS_KERNEL(Index node) {

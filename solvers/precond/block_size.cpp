@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "solvers/matrix/algebra.hpp"
 #include "solvers/text.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -79,6 +80,11 @@ int choose_block_size(const SetupRequest& request) {
                      " unknowns a node"));
   }
   return *given;
+}
+
+Pattern choose_blocks(const SetupRequest& request) {
+  const int size = choose_block_size(request);
+  return size > 1 ? block_pattern(request.queue, request.matrix.csr, size) : Pattern{};
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -8,4 +8,7 @@ namespace warmsolve::solvers::WS_FIELD {
 /// was given does not fit.
 int choose_block_size(const SetupRequest& request);
 
+/// The matrix's pattern in blocks of that size. It has no rows if the size is 1.
+Pattern choose_blocks(const SetupRequest& request);
+
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -44,7 +44,7 @@ UnitDiagonal scale_to_unit_diagonal(Queue& queue, const Operator& matrix) {
   const Scalar* diagonal = analysis.diagonal.data();
   const std::uint8_t* fixed = analysis.fixed.data();
   const Index n = matrix.rows();
-  UnitDiagonal scaled{copy_pattern(queue, matrix.csr), Buffer<Scalar>(queue, n), Buffer<double>(queue, n)};
+  UnitDiagonal scaled{on_pattern(queue, matrix.csr), Buffer<Scalar>(queue, n), Buffer<double>(queue, n)};
   Scalar* before = scaled.before.data();
   double* after = scaled.after.data();
   for_each(queue, n, [=] WS_KERNEL(Index i) {

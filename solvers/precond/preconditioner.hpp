@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <memory>
 #include <string>
 
@@ -26,6 +27,9 @@ class Preconditioner {
   /// The same M with work vectors of its own. It shares all that is constant, and issues the same kernels.
   [[nodiscard]] virtual std::unique_ptr<Preconditioner> twin() const = 0;
 
+  /// The symbolic part of its set-up, for SetupRequest::structure. Empty if a set-up gains nothing from it.
+  [[nodiscard]] virtual std::any structure() const { return {}; }
+
   /// Adds what is particular to it.
   virtual void describe(PreconditionerInfo& /*info*/) const {}
 };
@@ -37,6 +41,9 @@ struct SetupRequest {
   const SolveOptions& options;
   Nullspace* nullspace;   ///< Null if the matrix is not known to be singular.
   bool definite = false;  ///< The method needs a Hermitian, positive definite M.
+  /// Empty, or from a preconditioner with the same settings, for a matrix of the same pattern and kind (see
+  /// change_of_kind()). Only the numbers are then computed.
+  std::any structure{};
 };
 
 /// Each throws Error if it does not suit the matrix.

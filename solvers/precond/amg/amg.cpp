@@ -26,11 +26,12 @@ Maxima<2> diagonal_range(Queue& queue, const Analysis& analysis) {
 }
 
 template <class Work>
-std::unique_ptr<Cycle<Work>> make_cycle(const SetupRequest& request, bool hermitian) {
+std::unique_ptr<Cycle<Work>> make_cycle(const SetupRequest& request, bool hermitian,
+                                        const Skeleton& skeleton) {
   if (!hermitian)
-    return std::make_unique<Cycle<Work>>(request.queue,
-                                         build_nonsymmetric_hierarchy(request, kPrecisionOf<Work>), 1);
-  return std::make_unique<Cycle<Work>>(request.queue, build_hierarchy<Work>(request),
+    return std::make_unique<Cycle<Work>>(
+        request.queue, build_nonsymmetric_hierarchy(request, skeleton, kPrecisionOf<Work>), 1);
+  return std::make_unique<Cycle<Work>>(request.queue, build_hierarchy<Work>(request, skeleton),
                                        std::sqrt(request.matrix.analysis.unit));
 }
 
@@ -46,17 +47,20 @@ std::unique_ptr<Preconditioner> make_amg(const SetupRequest& request) {
   const bool keeps_no_row = analysis.info.fixed_rows + analysis.empty_rows == analysis.info.rows;
   const Maxima<2> range = keeps_no_row ? Maxima<2>{1, -1} : diagonal_range(queue, analysis);
   const AmgOptions& options = request.options.amg;
+  Skeleton skeleton = request.structure.has_value() ? std::any_cast<Skeleton>(request.structure) : Skeleton{};
 
   // A matrix that is inverted whole is solved in one iteration, if in full precision.
-  const bool full = options.full_precision || analysis.info.entries < kLeastNarrowed ||
+  const bool full = options.full_precision || skeleton.needs_full_precision ||
+                    analysis.info.entries < kLeastNarrowed ||
                     request.matrix.rows() <= largest_inverted(queue);
   if (!full && range[0] / -range[1] < kSingleRangeLimit) {
-    auto cycle = make_cycle<Narrow>(request, hermitian);
+    auto cycle = make_cycle<Narrow>(request, hermitian, skeleton);
     const double condition = cycle->amplification();
     if (condition < kHalfConditionLimit) cycle->narrow();
     if (condition < kSingleConditionLimit) return cycle;
+    skeleton.needs_full_precision = true;
   }
-  return make_cycle<Scalar>(request, hermitian);
+  return make_cycle<Scalar>(request, hermitian, skeleton);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -1,41 +1,50 @@
 #include "solvers/precond/amg/coarsening.hpp"
 
-#include "solvers/matrix/algebra.hpp"
-#include "solvers/precond/amg/prolongator.hpp"
+#include <cmath>
 
 namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
-/// R A P. If `bounded`, gives up before the work or the result would far outgrow A.
-std::optional<Coarsening> galerkin(Queue& queue, const Csr& a, Prolongators transfers, bool bounded) {
-  Csr& p = transfers.right;
-  const double size = static_cast<double>(a.entries()) + 1e5;
-  if (bounded && count_products(queue, a, p) > 16 * size) return std::nullopt;
-  Csr ap = product(queue, a, p);
-  Csr r = adjoint(queue, transfers.left ? *transfers.left : p);
-  transfers.left.reset();
-  if (bounded && count_products(queue, r, ap) > 40 * size) return std::nullopt;
-  Csr coarse = product(queue, r, ap);
-  if (bounded && coarse.entries() > 2 * size) return std::nullopt;
-  return Coarsening{std::move(p), std::move(r), std::move(ap), std::move(coarse)};
+/// Plans R A P. If `bounded`, gives up before the work or the result would far outgrow A.
+bool plan_galerkin(Queue& queue, const Pattern& a, bool bounded, CoarseningPlan& plan) {
+  const Pattern& p = plan.smoothing.pattern;
+  const double size = bounded ? static_cast<double>(a.entries()) + 1e5 : HUGE_VAL;
+  std::optional<ProductPlan> ap = plan_product(queue, a, p, 16 * size);
+  if (!ap) return false;
+  Transposition r = transpose(queue, p);
+  std::optional<ProductPlan> rap = plan_product(queue, r.pattern, ap->pattern, 40 * size);
+  if (!rap || rap->pattern.entries() > 2 * size) return false;
+  plan.restriction = std::move(r);
+  plan.ap = std::move(*ap);
+  plan.rap = std::move(*rap);
+  return true;
 }
 
 }  // namespace
 
-std::optional<Coarsening> coarsen(Queue& queue, const Grid& grid, const AmgOptions& options, double omega) {
+std::shared_ptr<const CoarseningPlan> plan_coarsening(Queue& queue, const Grid& grid,
+                                                      const AmgOptions& options) {
   const Strength strength = measure_strength(queue, grid, options.strength_threshold);
-  Aggregates aggregates = aggregate(queue, grid.matrix, strength);
-  if (aggregates.count == 0 || aggregates.count > 0.8 * grid.matrix.rows) return std::nullopt;
-  CoarseBasis basis = orthonormalise_modes(queue, grid, aggregates);
-  const Csr& a = grid.asymmetry != nullptr ? grid.asymmetry->matrix : grid.matrix;
-  std::optional<Coarsening> coarsening;
-  for (bool smoothed = true; !coarsening; smoothed = false) {
-    coarsening =
-        galerkin(queue, a, prolongators(queue, grid, strength, aggregates, basis, omega, smoothed), smoothed);
+  auto plan = std::make_shared<CoarseningPlan>();
+  plan->aggregates = aggregate(queue, grid.matrix, strength);
+  const Aggregates& aggregates = plan->aggregates;
+  if (aggregates.count == 0 || aggregates.count > 0.8 * grid.matrix.rows) return nullptr;
+  plan->nodes = sort_into_groups(queue, aggregates.of_node.data(), grid.matrix.rows, aggregates.count);
+  for (bool smoothed = true;; smoothed = false) {
+    plan->smoothing = plan_smoothing(queue, grid, strength, aggregates, smoothed);
+    if (plan_galerkin(queue, grid.matrix, smoothed, *plan)) return plan;
   }
-  coarsening->modes = std::move(basis.modes);
-  coarsening->aggregates = std::move(aggregates);
-  return coarsening;
+}
+
+Coarsening coarsen(Queue& queue, const Grid& grid, const CoarseningPlan& plan, double omega) {
+  CoarseBasis basis = orthonormalise_modes(queue, grid, plan.nodes);
+  Prolongators p = prolongators(queue, grid, plan.aggregates, plan.smoothing, basis, omega,
+                                plan.ap.spare_pieces.total > 0);
+  Csr r = adjoint(queue, p.left ? *p.left : p.right, plan.restriction);
+  p.left.reset();
+  Csr ap = product(queue, grid.asymmetry != nullptr ? grid.asymmetry->matrix : grid.matrix, p.right, plan.ap);
+  Csr coarse = product(queue, r, ap, plan.rap);
+  return {std::move(p.right), std::move(r), std::move(ap), std::move(coarse), std::move(basis.modes)};
 }
 
 Buffer<double> reciprocals(Queue& queue, const double* scale, Index n) {

@@ -129,7 +129,7 @@ void sweep_panel(Queue& queue, Square a, Index first, const Scalar* swept, Squar
 }
 
 template <bool kHermitian>
-Packed invert_grid(Queue& queue, const Grid& grid, double zero, Precision precision) {
+Packed invert_grid(Queue& queue, const Grid& grid, double zero, Precision precision, Slicing& slicing) {
   const Index n = grid.matrix.scalar_rows();
   const Index order = divide_up(n, kPanel) * kPanel;
   const Buffer<Scalar> space(queue, Count{order} * (order + (kHermitian ? 2 : 3) * kPanel) + kPanelArea);
@@ -165,27 +165,23 @@ Packed invert_grid(Queue& queue, const Grid& grid, double zero, Precision precis
   // Rounding errors are relative to the largest entries, and must stay small beside the least eigenvalue,
   // near 1/2.
   const double largest = seen[0];
-  const Csr inverse{n,
-                    n,
-                    1,
-                    1,
-                    tabulate<Index>(queue, n + 1, [=] WS_KERNEL(Index i) { return i * n; }),
-                    tabulate<Index>(queue, Count{n} * n, [=] WS_KERNEL(Index k) { return k % n; }),
+  const Csr inverse{{n, n, 1, 1, tabulate<Index>(queue, n + 1, [=] WS_KERNEL(Index i) { return i * n; }),
+                     tabulate<Index>(queue, Count{n} * n, [=] WS_KERNEL(Index k) { return k % n; })},
                     tabulate<Scalar>(queue, Count{n} * n, [=] WS_KERNEL(Index k) {
                       const Scalar value = a(k / n, k % n);
                       return kHermitian ? -(value + conj(a(k % n, k / n))) / 2 : -value;
                     })};
-  return pack(queue, inverse, largest > 1e4 ? Precision::full : precision);
+  return pack(queue, inverse, largest > 1e4 ? Precision::full : precision, {}, slicing);
 }
 
 }  // namespace
 
-Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision) {
-  return invert_grid<true>(queue, grid, zero, precision);
+Packed invert_coarsest(Queue& queue, const Grid& grid, double zero, Precision precision, Slicing& slicing) {
+  return invert_grid<true>(queue, grid, zero, precision, slicing);
 }
 
-Packed invert_nonsymmetric(Queue& queue, const Grid& grid, Precision precision) {
-  return invert_grid<false>(queue, grid, 0, precision);
+Packed invert_nonsymmetric(Queue& queue, const Grid& grid, Precision precision, Slicing& slicing) {
+  return invert_grid<false>(queue, grid, 0, precision, slicing);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -33,10 +33,11 @@ Buffer<Work> divided(Queue& queue, const Buffer<double>& values, double divisor)
 
 template <class Work>
 Cycle<Work>::Cycle(Queue& queue, Hierarchy hierarchy, double typical_scale)
-    : Cycle(queue, std::make_shared<Operators>(Operators{
-                       std::move(hierarchy.levels), divided<Work>(queue, hierarchy.scale, typical_scale),
-                       hierarchy.row_scale.empty() ? Buffer<Work>()
-                                                   : converted<Work>(queue, hierarchy.row_scale)})) {}
+    : Cycle(queue,
+            std::make_shared<Operators>(Operators{
+                std::move(hierarchy.levels), divided<Work>(queue, hierarchy.scale, typical_scale),
+                hierarchy.row_scale.empty() ? Buffer<Work>() : converted<Work>(queue, hierarchy.row_scale),
+                std::move(hierarchy.skeleton)})) {}
 
 template <class Work>
 Cycle<Work>::Cycle(Queue& queue, std::shared_ptr<Operators> operators)

@@ -21,12 +21,14 @@ class Cycle final : public Preconditioner {
     std::vector<Level> levels;
     Buffer<Work> scale;
     Buffer<Work> row_scale;  ///< Empty where `scale` serves.
+    Skeleton skeleton;
   };
   Cycle(Queue& queue, std::shared_ptr<Operators> operators);
 
   [[nodiscard]] Port port() const override;
   void apply(double* dot) override;
   [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override;
+  [[nodiscard]] std::any structure() const override { return operators_->skeleton; }
   void describe(PreconditionerInfo& info) const override;
 
   /// An estimate of the cycle's norm, and so of the condition number of the matrix with a unit diagonal.

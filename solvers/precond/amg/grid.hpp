@@ -14,8 +14,8 @@ struct Modes {
 /// What a Hermitian part leaves out of a matrix. The arrays of values lie on the pattern that both share.
 struct Asymmetry {
   const Csr& matrix;
-  const Scalar* forward;   ///< Smooths the prolongator.
-  const Scalar* backward;  ///< Smooths the restriction's adjoint.
+  Scalar* forward;   ///< Smooths the prolongator.
+  Scalar* backward;  ///< Smooths the restriction's adjoint.
 };
 
 /// Coarse bases are orthonormal under the finest diagonal, so rounding leaves about this in any coarse entry.

@@ -83,7 +83,7 @@ HermitianPart hermitian_part(Queue& queue, const Csr& matrix, const Index* mirro
                              const Modes& modes) {
   const Count values = matrix.values.size();
   HermitianPart parts{
-      {queue, matrix.scalar_rows()}, copy_pattern(queue, matrix), {queue, values}, {queue, values}};
+      {queue, matrix.scalar_rows()}, on_pattern(queue, matrix), {queue, values}, {queue, values}};
   const Pairs pairs{matrix.view(), mirror, diagonal,
                     matrix.height * modes.count == 1 ? modes.values.data() : nullptr};
   for_each_team(queue, matrix.scalar_rows(), matrix.row_team(),

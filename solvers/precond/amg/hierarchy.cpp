@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <numbers>
-#include <optional>
 
 #include "solvers/matrix/algebra.hpp"
 #include "solvers/matrix/spectrum.hpp"
@@ -40,7 +39,7 @@ bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next
 }
 
 /// Makes the transfers those of a folded level: P̃ = P - w D⁻¹AP, on the pattern of AP.
-void fold(Queue& queue, const Grid& grid, double weight, Coarsening& next) {
+void fold(Queue& queue, const Grid& grid, double weight, Transposition& order, Coarsening& next) {
   change_values(queue, next.ap,
                 [p = next.prolongation.view(), scale = grid.scale, step = weight * grid.sign] WS_KERNEL(
                     Index i, Index j, Scalar value) {
@@ -48,7 +47,8 @@ void fold(Queue& queue, const Grid& grid, double weight, Coarsening& next) {
                 });
   next.prolongation = std::move(next.ap);
   next.restriction = {};
-  next.restriction = adjoint(queue, next.prolongation);
+  if (order.pattern.rows == 0) order = transpose(queue, next.prolongation);
+  next.restriction = adjoint(queue, next.prolongation, order);
 }
 
 Buffer<double> finest_scale(Queue& queue, const Analysis& analysis) {
@@ -86,59 +86,64 @@ Buffer<double> damp_heavy_rows(Queue& queue, const Csr& matrix, const double* sc
 }  // namespace
 
 template <class Work>
-Hierarchy build_hierarchy(const SetupRequest& request) {
+Hierarchy build_hierarchy(const SetupRequest& request, Skeleton skeleton) {
   constexpr Precision kPrecision = kPrecisionOf<Work>;
   Queue& queue = request.queue;
   const Csr& finest = request.matrix.csr;
   const double sign = request.matrix.analysis.sign();
   const double zero = request.nullspace != nullptr ? std::max(1e-14, 4 * request.nullspace->defect()) : 0;
 
-  const int block_size = choose_block_size(request);
-  Csr owned = block_size > 1 ? group_in_blocks(queue, finest, block_size) : Csr{};
+  const bool planning = !std::exchange(skeleton.complete, true);
+  if (planning) skeleton.blocks = choose_blocks(request);
+  const int block_size = skeleton.block_size();
+  Csr owned = block_size > 1 ? group_in_blocks(queue, finest, skeleton.blocks) : Csr{};
   Modes modes = finest_modes(request, block_size);
-  Hierarchy hierarchy{{}, finest_scale(queue, request.matrix.analysis)};
+  Hierarchy hierarchy{{}, finest_scale(queue, request.matrix.analysis), {}, std::move(skeleton)};
   Buffer<double> scale;
-  bool relaxing = false;
+  bool& relaxing = hierarchy.skeleton.relaxing;
   for (bool first = true;; first = false) {
     const Grid grid{first && block_size == 1 ? finest : owned, modes,
                     first ? hierarchy.scale.data() : scale.data(), sign, first};
     const Csr& matrix = first ? finest : owned;
+    LevelSkeleton& kept = hierarchy.skeleton.level(hierarchy.levels.size());
     Level& level =
         hierarchy.levels.emplace_back(Level{matrix.scalar_rows(), matrix.values.size(), grid.matrix.height});
     if (level.rows <= largest_inverted(queue)) {
-      level.matrix = invert_coarsest(queue, grid, zero, kPrecision);
+      level.matrix = invert_coarsest(queue, grid, zero, kPrecision, kept.matrix);
       level.inverted = true;
       return hierarchy;
     }
     level.matrix = pack(queue, grid.matrix.width % kLongRun == 0 ? grid.matrix : matrix, kPrecision,
-                        {grid.scale, grid.scale, sign});
+                        {grid.scale, grid.scale, sign}, kept.matrix);
     const double eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
     level.weights = chebyshev_weights(request.options.amg.sweeps.value_or(default_sweeps(level)), eigenvalue);
-    if (first)
+    if (first && planning)
       relaxing =
           block_size * modes.count == 1 && request.hints.near_nullspace.empty() && mode_is_wrong(queue, grid);
     if (relaxing) relax_mode(queue, grid, 1.6 / eigenvalue);
-    std::optional<Coarsening> next = coarsen(queue, grid, request.options.amg, 4.0 / 3 / eigenvalue);
-    if (!next) return hierarchy;
-    level.folded = folding_pays(queue, level, *next);
-    if (level.folded) fold(queue, grid, level.weights.back(), *next);
-    next->ap = {};
-    next->aggregates = {};
+    if (planning) kept.coarsening = plan_coarsening(queue, grid, request.options.amg);
+    if (!kept.coarsening) return hierarchy;
+    Coarsening next = coarsen(queue, grid, *kept.coarsening, 4.0 / 3 / eigenvalue);
+    level.folded = folding_pays(queue, level, next);
+    if (level.folded) fold(queue, grid, level.weights.back(), kept.folded, next);
+    next.ap = {};
 
-    Buffer<double> next_scale = coarse_scale(queue, next->matrix, sign, std::max(zero, kCoarseNoise));
-    if (next->matrix.height == 1) next_scale = damp_heavy_rows(queue, next->matrix, next_scale.data());
+    Buffer<double> next_scale = coarse_scale(queue, next.matrix, sign, std::max(zero, kCoarseNoise));
+    if (next.matrix.height == 1) next_scale = damp_heavy_rows(queue, next.matrix, next_scale.data());
     const Buffer<double> unscale = reciprocals(queue, grid.scale, level.rows);
-    level.prolongation = pack(queue, next->prolongation, kPrecision, {unscale.data(), next_scale.data()});
-    level.restriction = pack(queue, next->restriction, kPrecision, {next_scale.data(), unscale.data()});
+    level.prolongation =
+        pack(queue, next.prolongation, kPrecision, {unscale.data(), next_scale.data()}, kept.prolongation);
+    level.restriction =
+        pack(queue, next.restriction, kPrecision, {next_scale.data(), unscale.data()}, kept.restriction);
     if (level.folded) level.restriction = stack(queue, level.restriction, level.matrix);
     if (level.folded && level.weights.size() == 1) level.matrix = {};
-    owned = std::move(next->matrix);
-    modes = std::move(next->modes);
+    owned = std::move(next.matrix);
+    modes = std::move(next.modes);
     scale = std::move(next_scale);
   }
 }
 
-template Hierarchy build_hierarchy<Narrow>(const SetupRequest&);
-template Hierarchy build_hierarchy<Scalar>(const SetupRequest&);
+template Hierarchy build_hierarchy<Narrow>(const SetupRequest&, Skeleton);
+template Hierarchy build_hierarchy<Scalar>(const SetupRequest&, Skeleton);
 
 }  // namespace warmsolve::solvers::WS_FIELD

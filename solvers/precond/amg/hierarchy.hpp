@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "solvers/matrix/packed.hpp"
+#include "solvers/precond/amg/skeleton.hpp"
 #include "solvers/precond/preconditioner.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -31,6 +31,7 @@ struct Hierarchy {
   /// Only if the matrix is not Hermitian: what scaled the rows, in place of `scale`. The two arrays then take
   /// sign * unit * A to the finest level.
   Buffer<Scalar> row_scale;
+  Skeleton skeleton;
 };
 
 /// Coarsening ends at this many rows. A GPU applies a dense inverse of that order faster than it launches
@@ -40,10 +41,11 @@ inline Index largest_inverted(const Queue& queue) {
 }
 
 /// Smoothed aggregation. It computes in full precision and stores in that of Work, Narrow or Scalar.
+/// `skeleton` is empty, or that of a hierarchy for other values.
 template <class Work>
-Hierarchy build_hierarchy(const SetupRequest& request);
+Hierarchy build_hierarchy(const SetupRequest& request, Skeleton skeleton);
 
 /// The same for any matrix with a full diagonal. No level is folded, and the cycle is not Hermitian.
-Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Precision precision);
+Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Skeleton skeleton, Precision precision);
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -45,15 +45,22 @@ std::optional<Buffer<Index>> find_mirrors(Queue& queue, const Csr& matrix, const
   return mirrors;
 }
 
-Csr with_symmetric_pattern(Queue& queue, const Csr& matrix) {
-  const Csr mirrored = adjoint(queue, matrix);
-  Csr result{matrix.rows, matrix.columns, matrix.height, matrix.width};
-  unite_columns(
-      queue, result, matrix.row_team().lanes, matrix.mean_length(),
-      [a = matrix.view(), b = mirrored.view()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
-        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) set.insert(a.indices[e]);
-        for (Index e = b.begin(i) + team.lane; e < b.end(i); e += team.size) set.insert(b.indices[e]);
-      });
+Pattern symmetric_pattern(Queue& queue, const Pattern& pattern) {
+  const Pattern mirrored = transpose(queue, pattern).pattern;
+  Pattern result{pattern.rows, pattern.columns, pattern.height, pattern.width};
+  unite_columns(queue, result, pattern.row_team().lanes, pattern.mean_length(),
+                [a = pattern.pattern_view(), b = mirrored.pattern_view()] WS_KERNEL(Index i, const Team& team,
+                                                                                    const ColumnSet& set) {
+                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size)
+                    set.insert(a.indices[e]);
+                  for (Index e = b.begin(i) + team.lane; e < b.end(i); e += team.size)
+                    set.insert(b.indices[e]);
+                });
+  return result;
+}
+
+Csr spread_over(Queue& queue, const Csr& matrix, const Pattern& wider) {
+  Csr result = on_pattern(queue, wider);
   change_values(queue, result,
                 [a = matrix.view()] WS_KERNEL(Index i, Index j, const Scalar&) { return value_at(a, i, j); });
   return result;
@@ -84,9 +91,14 @@ int count_fields(const SetupRequest& request) {
   return 1;
 }
 
-Buffer<Index> pair_links(Queue& queue, Csr& matrix, const Field* field) {
-  for (;; matrix = with_symmetric_pattern(queue, matrix)) {
-    if (auto mirrors = find_mirrors(queue, matrix, field)) return std::move(*mirrors);
+void pair_links(Queue& queue, Csr& matrix, const Field* field, Links& links) {
+  if (links.pattern.entries() > matrix.entries()) matrix = spread_over(queue, matrix, links.pattern);
+  while (links.pattern.rows == 0) {
+    if (auto mirrors = find_mirrors(queue, matrix, field)) {
+      links = {matrix.pattern(), std::move(*mirrors)};
+    } else {
+      matrix = spread_over(queue, matrix, symmetric_pattern(queue, matrix));
+    }
   }
 }
 

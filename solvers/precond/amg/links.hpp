@@ -17,9 +17,15 @@ int count_fields(const SetupRequest& request);
 
 inline constexpr Index kNoLink = -1;
 
-/// For each entry (i, j) that lies within one field, the entry (j, i). For the others, and for zeros that
-/// have no such entry, kNoLink. Zeros are added to the matrix where its pattern needs them. `field` is null
-/// if there is only one.
-Buffer<Index> pair_links(Queue& queue, Csr& matrix, const Field* field);
+struct Links {
+  Pattern pattern;  ///< The matrix's, made symmetric if a link that is not zero lacked its mirror image.
+  /// For each entry (i, j) that lies within one field, the entry (j, i). For the others, and for zeros that
+  /// have no such entry, kNoLink.
+  SharedBuffer<Index> mirror;
+};
+
+/// Puts the matrix on the links' pattern. They are found first, unless they come from other values on the
+/// matrix's pattern. `field` is null if there is only one.
+void pair_links(Queue& queue, Csr& matrix, const Field* field, Links& links);
 
 }  // namespace warmsolve::solvers::WS_FIELD

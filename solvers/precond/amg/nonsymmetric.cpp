@@ -31,7 +31,7 @@ struct Equations {
   Csr matrix;
   Modes modes;
   Buffer<Field> field;  ///< For each unknown. Empty if there is only one.
-  Buffer<Index> mirror;
+  SharedBuffer<Index> mirror;
   Buffer<Scalar> diagonal;
   Buffer<Scalar> factor;  ///< What each row has been multiplied by.
 
@@ -41,10 +41,12 @@ struct Equations {
 };
 
 /// A diagonal entry no larger than `noise` takes its unknown out.
-Equations equations_of(Queue& queue, Csr matrix, Modes modes, Buffer<Field> field, double noise) {
+Equations equations_of(Queue& queue, Csr matrix, Modes modes, Buffer<Field> field, double noise,
+                       Links& links) {
   Equations equations{std::move(matrix), std::move(modes), std::move(field)};
   const Index n = equations.matrix.scalar_rows();
-  equations.mirror = pair_links(queue, equations.matrix, equations.fields());
+  pair_links(queue, equations.matrix, equations.fields(), links);
+  equations.mirror = links.mirror;
   equations.factor = Buffer<Scalar>(queue, n);
   equations.diagonal = tabulate<Scalar>(
       queue, n, [=, a = equations.matrix.view(), factor = equations.factor.data()] WS_KERNEL(Index i) {
@@ -76,7 +78,7 @@ Buffer<Scalar> turns_of(Queue& queue, const Equations& equations) {
 
 /// sign * unit * A, without the rows and columns of fixed unknowns.
 Csr free_part(Queue& queue, const Operator& matrix) {
-  Csr part = copy_pattern(queue, matrix.csr);
+  Csr part = on_pattern(queue, matrix.csr);
   queue.copy(part.values.data(), matrix.csr.values.data(), part.values.bytes());
   const Analysis& analysis = matrix.analysis;
   change_values(queue, part,
@@ -86,14 +88,16 @@ Csr free_part(Queue& queue, const Operator& matrix) {
 }
 
 /// With several `fields`, each is coarsened by itself. Otherwise a node's unknowns stay together.
-Equations finest_equations(const SetupRequest& request, int fields) {
+Equations finest_equations(const SetupRequest& request, Skeleton& skeleton) {
   Queue& queue = request.queue;
-  const int block_size = fields > 1 ? 1 : choose_block_size(request);
+  const int fields = skeleton.fields;
+  const int block_size = skeleton.block_size();
   Csr matrix = free_part(queue, request.matrix);
-  if (block_size > 1) matrix = group_in_blocks(queue, matrix, block_size);
+  if (block_size > 1) matrix = group_in_blocks(queue, matrix, skeleton.blocks);
   Buffer<Field> field;
   if (fields > 1) field = tabulate<Field>(queue, matrix.rows, [=] WS_KERNEL(Index i) { return i % fields; });
-  return equations_of(queue, std::move(matrix), finest_modes(request, block_size), std::move(field), 0);
+  return equations_of(queue, std::move(matrix), finest_modes(request, block_size), std::move(field), 0,
+                      skeleton.level(0).links);
 }
 
 /// Returns whether the rows' sizes were out of balance, so that coarser levels must go on with it.
@@ -126,39 +130,46 @@ struct Transfers {
 
 /// `factor` is what the coarse rows were multiplied by, and `scale` scales both their rows and their columns.
 void pack_transfers(Queue& queue, Transfers transfers, const Scalar* factor, const double* scale,
-                    Precision precision, Level& level) {
+                    Precision precision, LevelSkeleton& kept, Level& level) {
   change_values(queue, transfers.restriction,
                 [=, turn = transfers.turns.data()] WS_KERNEL(Index i, Index j, Scalar value) {
                   return factor[i] * value * conj(turn[j]);
                 });
-  level.prolongation = pack(queue, transfers.prolongation, precision, {transfers.unscale.data(), scale});
-  level.restriction = pack(queue, transfers.restriction, precision, {scale, transfers.unscale.data()});
+  level.prolongation =
+      pack(queue, transfers.prolongation, precision, {transfers.unscale.data(), scale}, kept.prolongation);
+  level.restriction =
+      pack(queue, transfers.restriction, precision, {scale, transfers.unscale.data()}, kept.restriction);
 }
 
 }  // namespace
 
-Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Precision precision) {
+Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Skeleton skeleton, Precision precision) {
   Queue& queue = request.queue;
-  const int fields = has_only_constant_modes(request) ? count_fields(request) : 1;
-  Equations equations = finest_equations(request, fields);
+  const bool planning = !std::exchange(skeleton.complete, true);
+  if (planning && has_only_constant_modes(request)) skeleton.fields = count_fields(request);
+  if (planning && skeleton.fields == 1) skeleton.blocks = choose_blocks(request);
+  const int fields = skeleton.fields;
+  Equations equations = finest_equations(request, skeleton);
   const bool balancing = balance_finest(queue, equations);
-  Hierarchy hierarchy;
+  Hierarchy hierarchy{.skeleton = std::move(skeleton)};
   Transfers above;
-  for (bool first = true;; first = false) {
+  for (std::size_t depth = 0;; ++depth) {
+    const bool first = depth == 0;
+    LevelSkeleton& kept = hierarchy.skeleton.level(depth);
     if (balancing) weigh_rows(queue, equations, conserving_weights(queue, equations.flows()));
     const Csr& matrix = equations.matrix;
     const Index n = matrix.scalar_rows();
     HermitianPart parts =
         hermitian_part(queue, matrix, equations.mirror.data(), equations.diagonal.data(), equations.modes);
-    equations.mirror = {};
     const double* scale = parts.scale.data();
     const double weight = first ? kFinestWeight : kCoarseWeight;
     const bool inverted = n <= largest_inverted(queue);
     std::optional<Coarsening> next;
     if (!inverted) {
       const Asymmetry asymmetry{matrix, parts.forward.data(), parts.backward.data()};
-      next = coarsen(queue, {parts.hermitian, equations.modes, scale, 1, first, &asymmetry},
-                     request.options.amg, transfer_share(request) * weight);
+      const Grid grid{parts.hermitian, equations.modes, scale, 1, first, &asymmetry};
+      if (planning) kept.coarsening = plan_coarsening(queue, grid, request.options.amg);
+      if (kept.coarsening) next = coarsen(queue, grid, *kept.coarsening, transfer_share(request) * weight);
     }
 
     // The coarse equations sum the rows as they were. The smoother needs them turned.
@@ -170,21 +181,24 @@ Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Precision pr
           tabulate<Scalar>(queue, n, [=] WS_KERNEL(Index i) { return scale[i] * factor[i]; });
       hierarchy.scale = converted<double>(queue, parts.scale);
     } else {
-      pack_transfers(queue, std::move(above), factor, scale, precision, hierarchy.levels.back());
+      pack_transfers(queue, std::move(above), factor, scale, precision, hierarchy.skeleton.level(depth - 1),
+                     hierarchy.levels.back());
     }
     Level& level = hierarchy.levels.emplace_back(
         Level{n, matrix.values.size(), first && fields > 1 ? fields : matrix.height, inverted});
     if (inverted) {
-      level.matrix = invert_nonsymmetric(queue, {matrix, equations.modes, scale, 1, first}, precision);
+      level.matrix =
+          invert_nonsymmetric(queue, {matrix, equations.modes, scale, 1, first}, precision, kept.matrix);
     } else {
-      level.matrix = pack(queue, matrix, precision, {scale, scale});
+      level.matrix = pack(queue, matrix, precision, {scale, scale}, kept.matrix);
       level.weights.assign(request.options.amg.sweeps.value_or(kDefaultSweeps), weight);
     }
     if (!next) return hierarchy;
     above = {std::move(next->prolongation), std::move(next->restriction), reciprocals(queue, scale, n),
              std::move(turns)};
     equations = equations_of(queue, std::move(next->matrix), std::move(next->modes),
-                             coarse_fields(queue, equations, next->aggregates), kCoarseNoise);
+                             coarse_fields(queue, equations, kept.coarsening->aggregates), kCoarseNoise,
+                             hierarchy.skeleton.level(depth + 1).links);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 
-#include "solvers/device/groups.hpp"
 #include "solvers/matrix/pattern.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -35,7 +34,6 @@ WS_KERNEL void invert_triangle(const Scalar* r, int k, Scalar* inverse) {
   }
 }
 
-/// For each entry, the aggregate that its term of the smoothing goes to.
 Buffer<Index> smoothing_targets(Queue& queue, const Grid& grid, const Strength& strength,
                                 const Aggregates& aggregates, bool smoothed) {
   // Smoothing a row that touches much of the matrix would make the coarse matrix dense.
@@ -58,50 +56,86 @@ Buffer<Index> smoothing_targets(Queue& queue, const Grid& grid, const Strength& 
   return targets;
 }
 
-/// Row i of block (node, J) is (B_i if the node is in J, less ω / a_ii Σ a_ij B_j over J's terms) R_J⁻¹.
-/// kScalar only tells the compiler that the blocks are 1 x 1.
+/// What kernels capture of a prolongator's making. kScalar only tells the compiler that the blocks are 1 x 1.
 template <bool kScalar>
-void fill_prolongator(Queue& queue, const Grid& grid, const Aggregates& aggregates, const CoarseBasis& basis,
-                      const Index* target, const Scalar* values, double omega, const Csr& result) {
-  for_each_team(queue, result.rows, {lanes_for(result.mean_length() * result.height * 0.75)},
-                [=, a = grid.matrix.view(), p = result.view(), aggregate = aggregates.of_node.data(),
-                 modes = grid.modes.values.data(), scale = grid.scale, inverses = basis.inverse.data(),
-                 step = omega * grid.sign] WS_KERNEL(Index node, const Team& team) {
-                  const int size = kScalar ? 1 : p.height;
-                  const int k = kScalar ? 1 : p.width;
-                  for (Index item = team.lane; item < p.length(node) * size; item += team.size) {
-                    const Count entry = p.begin(node) + item / size;
-                    const int row = item % size;
-                    const Count i = Count{node} * size + row;
-                    const Index coarse = p.indices[entry];
-                    const double s = scale[i];
-                    std::array<Scalar, kMaxNullVectors> terms{};
-                    for (Count e = a.begin(node), end = a.end(node); e < end; ++e) {
-                      if (target[e] != coarse) continue;
-                      for (int column = 0; column < size; ++column) {
-                        const Scalar value = s * values[(e * size + row) * size + column] * s;
-                        const Scalar* mode = modes + (Count{a.indices[e]} * size + column) * k;
-                        for (int m = 0; m < k; ++m) terms[m] += value * mode[m];
-                      }
-                    }
-                    const bool own = coarse == aggregate[node] && s != 0;
-                    for (int m = 0; m < k; ++m) terms[m] = (own ? modes[i * k + m] : 0) - step * terms[m];
-                    const Scalar* inverse = inverses + Count{coarse} * k * k;
-                    for (int column = 0; column < k; ++column) {
-                      Scalar value = 0;
-                      for (int m = 0; m <= column; ++m) value += terms[m] * inverse[m * k + column];
-                      p.values[(entry * size + row) * k + column] = value;
-                    }
-                  }
-                });
+struct Smoother {
+  CsrView a;
+  CsrView p;
+  const Index* target;
+  const Index* aggregate;
+  const Scalar* modes;
+  const double* scale;
+  const Scalar* inverses;
+  double step;
+
+  [[nodiscard]] WS_KERNEL int size() const { return kScalar ? 1 : p.height; }
+
+  /// Row i of block (node, J) is (B_i if the node is in J, less ω / a_ii Σ a_ij B_j over J's terms) R_J⁻¹. An
+  /// item is one such row. If kTogether, the team's lanes share its terms.
+  template <bool kTogether>
+  WS_KERNEL void fill(Index node, Index item, const Team& team) const {
+    const int k = kScalar ? 1 : p.width;
+    const Count entry = p.begin(node) + item / size();
+    const int row = item % size();
+    const Count i = Count{node} * size() + row;
+    const Index coarse = p.indices[entry];
+    const double s = scale[i];
+    std::array<Scalar, kMaxNullVectors> terms{};
+    for (Count e = a.begin(node) + (kTogether ? team.lane : 0), end = a.end(node); e < end;
+         e += kTogether ? team.size : 1) {
+      if (target[e] != coarse) continue;
+      for (int column = 0; column < size(); ++column) {
+        const Scalar value = s * a.values[(e * size() + row) * size() + column] * s;
+        const Scalar* mode = modes + (Count{a.indices[e]} * size() + column) * k;
+        for (int m = 0; m < k; ++m) terms[m] += value * mode[m];
+      }
+    }
+    if constexpr (kTogether) {
+      for (int m = 0; m < k; ++m) terms[m] = team.combine<Add>(terms[m]);
+      if (team.lane != 0) return;
+    }
+    const bool own = coarse == aggregate[node] && s != 0;
+    for (int m = 0; m < k; ++m) terms[m] = (own ? modes[i * k + m] : 0) - step * terms[m];
+    const Scalar* inverse = inverses + Count{coarse} * k * k;
+    for (int column = 0; column < k; ++column) {
+      Scalar value = 0;
+      for (int m = 0; m <= column; ++m) value += terms[m] * inverse[m * k + column];
+      p.values[(entry * size() + row) * k + column] = value;
+    }
+  }
+};
+
+/// `values` lie on the grid's pattern.
+template <bool kScalar>
+Csr fill_prolongator(Queue& queue, const Grid& grid, Scalar* values, const Aggregates& aggregates,
+                     const Smoothing& smoothing, const CoarseBasis& basis, double omega, bool long_rows) {
+  Csr result = on_pattern(queue, smoothing.pattern);
+  const Smoother<kScalar> smoother{
+      grid.matrix.view_with(values), result.view(), smoothing.targets.data(), aggregates.of_node.data(),
+      grid.modes.values.data(),      grid.scale,    basis.inverse.data(),     omega * grid.sign};
+  // A lane takes an item, and so walks the whole row of A. A long row gets a warp for each item in turn.
+  const int lanes = lanes_for(result.mean_length() * result.height * 0.75);
+  const Index longest = long_rows && lanes < 32 ? 128 : kMaxEntries;
+  for_each_team(queue, result.rows, {lanes}, [=] WS_KERNEL(Index node, const Team& team) {
+    if (smoother.a.length(node) > longest) return;
+    for (Index item = team.lane; item < smoother.p.length(node) * smoother.size(); item += team.size)
+      smoother.template fill<false>(node, item, team);
+  });
+  if (longest == kMaxEntries) return result;
+  for_each_team(queue, result.rows, {32}, [=] WS_KERNEL(Index node, const Team& team) {
+    if (smoother.a.length(node) <= longest) return;
+    for (Index item = 0; item < smoother.p.length(node) * smoother.size(); ++item)
+      smoother.template fill<true>(node, item, team);
+  });
+  return result;
 }
 
 }  // namespace
 
-CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregates& aggregates) {
+CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Groups& nodes) {
   const int k = grid.modes.count;
-  const Count values = Count{aggregates.count} * k * k;
-  const Groups nodes = sort_into_groups(queue, aggregates.of_node.data(), grid.matrix.rows, aggregates.count);
+  const Count aggregates = nodes.offsets.size() - 1;
+  const Count values = aggregates * k * k;
   auto gram = tabulate<Scalar>(
       queue, values,
       [=, offsets = nodes.offsets.data(), members = nodes.members.data(), size = grid.matrix.height,
@@ -120,7 +154,7 @@ CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregate
       });
   Buffer<Scalar> inverse(queue, values);
   for_each(
-      queue, aggregates.count,
+      queue, aggregates,
       [=, r = gram.data(), inverse = inverse.data()] WS_KERNEL(Count aggregate) {
         factor_cholesky(r + aggregate * k * k, k);
         invert_triangle(r + aggregate * k * k, k, inverse + aggregate * k * k);
@@ -129,29 +163,31 @@ CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Aggregate
   return {{k, std::move(gram)}, std::move(inverse)};
 }
 
-Prolongators prolongators(Queue& queue, const Grid& grid, const Strength& strength,
-                          const Aggregates& aggregates, const CoarseBasis& basis, double omega,
-                          bool smoothed) {
+Smoothing plan_smoothing(Queue& queue, const Grid& grid, const Strength& strength,
+                         const Aggregates& aggregates, bool smoothed) {
   const CsrView a = grid.matrix.view();
-  const int k = grid.modes.count;
-  const auto targets = smoothing_targets(queue, grid, strength, aggregates, smoothed);
-  const Index* target = targets.data();
-  Csr result{a.rows, aggregates.count, a.height, k};
-  unite_columns(queue, result, grid.matrix.row_team().lanes, 1.5 * std::sqrt(grid.matrix.mean_length()),
-                [=] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
-                  for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
-                    if (target[e] != kNoAggregate) set.insert(target[e]);
-                  }
-                });
+  Smoothing smoothing{{a.rows, aggregates.count, a.height, grid.modes.count},
+                      smoothing_targets(queue, grid, strength, aggregates, smoothed)};
+  unite_columns(
+      queue, smoothing.pattern, grid.matrix.row_team().lanes, 1.5 * std::sqrt(grid.matrix.mean_length()),
+      [=, target = smoothing.targets.data()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
+        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
+          if (target[e] != kNoAggregate) set.insert(target[e]);
+        }
+      });
+  return smoothing;
+}
 
-  const auto fill = a.height * k == 1 ? fill_prolongator<true> : fill_prolongator<false>;
-  const Asymmetry* asymmetry = grid.asymmetry;
-  fill(queue, grid, aggregates, basis, target, asymmetry != nullptr ? asymmetry->forward : a.values, omega,
-       result);
-  if (asymmetry == nullptr) return {std::move(result)};
-  Csr left = copy_pattern(queue, result);
-  fill(queue, grid, aggregates, basis, target, asymmetry->backward, omega, left);
-  return {std::move(result), std::move(left)};
+Prolongators prolongators(Queue& queue, const Grid& grid, const Aggregates& aggregates,
+                          const Smoothing& smoothing, const CoarseBasis& basis, double omega,
+                          bool long_rows) {
+  const auto fill =
+      grid.matrix.height * grid.modes.count == 1 ? fill_prolongator<true> : fill_prolongator<false>;
+  const auto smoothed_with = [&](Scalar* values) {
+    return fill(queue, grid, values, aggregates, smoothing, basis, omega, long_rows);
+  };
+  if (grid.asymmetry == nullptr) return {smoothed_with(grid.matrix.values.data())};
+  return {smoothed_with(grid.asymmetry->forward), smoothed_with(grid.asymmetry->backward)};
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

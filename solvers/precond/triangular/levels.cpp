@@ -2,7 +2,6 @@
 
 #include "solvers/device/groups.hpp"
 #include "solvers/matrix/algebra.hpp"
-#include "solvers/matrix/assembly.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 namespace {
@@ -24,10 +23,10 @@ WS_KERNEL bool neighbours_are_set(const HalfView& half, Index i, Index* values, 
   return true;
 }
 
-Buffer<Index> colour_greedily(Queue& queue, const Csr& matrix, const Csr& mirror) {
+Buffer<Index> colour_greedily(Queue& queue, const Pattern& matrix, const Pattern& mirror) {
   auto colours = filled<Index>(queue, matrix.rows, kUnset);
   for_each_in_order(queue, matrix.rows, 1,
-                    [a = HalfView{matrix.view(), false}, b = HalfView{mirror.view(), false},
+                    [a = HalfView{matrix.pattern_view(), false}, b = HalfView{mirror.pattern_view(), false},
                      colour = colours.data()] WS_KERNEL(Index i, const Team&, Index& cursor) {
                       if (!neighbours_are_set(a, i, colour, 0, cursor)) return false;
                       if (!neighbours_are_set(b, i, colour, a.length(i), cursor)) return false;
@@ -63,10 +62,10 @@ Levels find_levels(Queue& queue, HalfView half) {
   return {std::move(levels), static_cast<Index>(highest[0]) + 1};
 }
 
-Reordered order_by_colour(Queue& queue, const Operator& matrix) {
+Reordering order_by_colour(Queue& queue, const Operator& matrix) {
   const Csr& csr = matrix.csr;
   const Index n = csr.rows;
-  const auto colours = colour_greedily(queue, csr, adjoint(queue, csr));
+  const auto colours = colour_greedily(queue, csr, transpose(queue, csr).pattern);
   auto source = sort_into_groups(queue, colours.data(), n, kColours).members;
   const auto places = invert_order(queue, source);
   const Index* place = places.data();
@@ -74,9 +73,8 @@ Reordered order_by_colour(Queue& queue, const Operator& matrix) {
   RawMatrix triplets{
       {Layout::coo, IndexType::int32, matrix.analysis.info.scalar_type, n, n, csr.entries()},
       tabulate<Index>(queue, csr.entries(), [=] WS_KERNEL(Index e) { return place[a.row_of(e)]; }),
-      tabulate<Index>(queue, csr.entries(), [=] WS_KERNEL(Index e) { return place[a.indices[e]]; }),
-      converted<Scalar>(queue, csr.values)};
-  return {assemble(queue, std::move(triplets)), std::move(source)};
+      tabulate<Index>(queue, csr.entries(), [=] WS_KERNEL(Index e) { return place[a.indices[e]]; })};
+  return {plan_assembly(queue, triplets), std::move(source)};
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

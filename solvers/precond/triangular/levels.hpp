@@ -2,6 +2,7 @@
 
 // What the rows of a triangle must wait for, and an order of the rows in which they wait little.
 
+#include "solvers/matrix/assembly.hpp"
 #include "solvers/matrix/operator.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -22,20 +23,20 @@ struct HalfView : CsrView {
 
 /// A row's level is one more than the highest among the rows that it needs.
 struct Levels {
-  Buffer<Index> of_row;
+  SharedBuffer<Index> of_row;
   Index depth = 0;  ///< The number of levels.
 };
 
 Levels find_levels(Queue& queue, HalfView half);
 
-/// A matrix with its rows and columns in another order: row i was source[i].
-struct Reordered {
-  Csr matrix;
-  Buffer<Index> source;
+/// Another order of a matrix's rows and columns.
+struct Reordering {
+  Assembly assembly;           ///< Takes the matrix's values.
+  SharedBuffer<Index> source;  ///< Row i was source[i].
 };
 
 /// Sorts the rows by colour, where each takes the first colour that no earlier neighbour has. Grids come out
 /// red and black. Past 64 colours the last is shared, which costs only parallelism.
-Reordered order_by_colour(Queue& queue, const Operator& matrix);
+Reordering order_by_colour(Queue& queue, const Operator& matrix);
 
 }  // namespace warmsolve::solvers::WS_FIELD

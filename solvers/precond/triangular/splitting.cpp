@@ -18,18 +18,36 @@
 namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
+/// What new values keep of a splitting.
+struct Order {
+  Reordering reordering;  ///< Empty in the natural order.
+  Levels lower;
+  Levels upper;  ///< Found only once the order is chosen.
+
+  [[nodiscard]] bool is_natural() const { return reordering.source.empty(); }
+};
+
+Order find_order(const SetupRequest& request, bool coloured) {
+  Order order{coloured ? order_by_colour(request.queue, request.matrix) : Reordering{}};
+  const Pattern& pattern = coloured ? order.reordering.assembly.pattern : request.matrix.csr.pattern();
+  order.lower = find_levels(request.queue, {pattern.pattern_view(), false});
+  return order;
+}
+
 /// A splitting in one order.
 struct Trial {
-  Reordered reordered;  ///< Empty in the natural order.
+  Order order;
+  Csr reordered;  ///< Empty in the natural order.
   const Csr& matrix;
-  Levels lower;
   Splitting splitting;
 
-  Trial(const SetupRequest& request, const Splitter& split, bool coloured)
-      : reordered(coloured ? order_by_colour(request.queue, request.matrix) : Reordered{}),
-        matrix(coloured ? reordered.matrix : request.matrix.csr),
-        lower(find_levels(request.queue, {matrix.view(), false})),
-        splitting(split(matrix, lower)) {}
+  Trial(const SetupRequest& request, const Splitter& split, Order tried)
+      : order(std::move(tried)),
+        reordered(order.is_natural() ? Csr{}
+                                     : assemble(request.queue, order.reordering.assembly,
+                                                converted<Scalar>(request.queue, request.matrix.csr.values))),
+        matrix(order.is_natural() ? request.matrix.csr : reordered),
+        splitting(split(matrix, order.lower)) {}
 
   [[nodiscard]] HalfView half(bool upper) const {
     HalfView view{matrix.view(), upper};
@@ -70,11 +88,12 @@ double promised_time(Queue& queue, const Trial& trial) {
   const double distance = distance_from_matrix(queue, trial);
   // An exact M still takes an iteration, where another takes up to one for each row.
   return (std::sqrt(std::isnan(distance) ? HUGE_VAL : distance) + 1.0 / trial.matrix.rows) *
-         (1 + sweeps * relative_sweep_time(trial.matrix, trial.lower.depth));
+         (1 + sweeps * relative_sweep_time(trial.matrix, trial.order.lower.depth));
 }
 
 template <class Stored>
 struct Triangles {
+  Order order;
   Triangle<Stored> lower;
   Triangle<Stored> upper;  ///< Has no rows if there is none.
   int repeats;
@@ -88,13 +107,17 @@ Triangles<Stored> lay_out_triangles(const SetupRequest& request, const Trial& tr
   Queue& queue = request.queue;
   const Analysis& analysis = request.matrix.analysis;
   const Splitting& splitting = trial.splitting;
-  const Index* unknowns = trial.reordered.source.data();
-  Triangles<Stored> triangles{.repeats = splitting.repeats, .factor = analysis.sign() * analysis.unit};
-  triangles.lower = lay_out_triangle<Stored>(queue, {trial.half(false), trial.lower, splitting.pivots.data(),
-                                                     unknowns, triangles.factor / splitting.gain});
+  const Index* unknowns = trial.order.reordering.source.data();
+  Triangles<Stored> triangles{
+      .order = trial.order, .repeats = splitting.repeats, .factor = analysis.sign() * analysis.unit};
+  triangles.lower =
+      lay_out_triangle<Stored>(queue, {trial.half(false), trial.order.lower, splitting.pivots.data(),
+                                       unknowns, triangles.factor / splitting.gain});
   if (!splitting.lower_only) {
-    triangles.upper = lay_out_triangle<Stored>(queue, {trial.half(true), find_levels(queue, trial.half(true)),
-                                                       splitting.pivots.data(), unknowns, 0});
+    Levels& levels = triangles.order.upper;
+    if (levels.depth == 0) levels = find_levels(queue, trial.half(true));
+    triangles.upper =
+        lay_out_triangle<Stored>(queue, {trial.half(true), levels, splitting.pivots.data(), unknowns, 0});
   }
   if (splitting.repeats > 1) triangles.matrix = pack(queue, request.matrix.csr, analysis.exact_precision);
 
@@ -145,6 +168,8 @@ class Triangular final : public Preconditioner {
     return std::make_unique<Triangular>(queue_, triangles_);
   }
 
+  [[nodiscard]] std::any structure() const override { return triangles_->order; }
+
   void describe(PreconditionerInfo& info) const override {
     info.ordering = triangles_->info.ordering;
     info.shift = triangles_->info.shift;
@@ -178,10 +203,13 @@ class Triangular final : public Preconditioner {
 }  // namespace
 
 std::unique_ptr<Preconditioner> make_triangular(const SetupRequest& request, const Splitter& split) {
+  if (const auto* kept = std::any_cast<Order>(&request.structure))
+    return make_in_own_precision<Triangular>(request, Trial(request, split, *kept));
   const Ordering ordering = request.options.ordering;
-  auto chosen = std::make_unique<Trial>(request, split, ordering == Ordering::multicolor);
+  auto chosen =
+      std::make_unique<Trial>(request, split, find_order(request, ordering == Ordering::multicolor));
   if (ordering == Ordering::automatic) {
-    auto coloured = std::make_unique<Trial>(request, split, true);
+    auto coloured = std::make_unique<Trial>(request, split, find_order(request, true));
     if (promised_time(request.queue, *coloured) < promised_time(request.queue, *chosen))
       chosen = std::move(coloured);
   }
