@@ -129,11 +129,15 @@ INSTANTIATE_TEST_SUITE_P(Devices, Exit, each_device(), device_name);
 class LostDevice final : public solvers::Device {
  public:
   [[nodiscard]] solvers::DeviceInfo info() const override { return {.name = "cpu"}; }
-  std::unique_ptr<solvers::System> create_system(const solvers::SystemInput& /*input*/) override {
-    throw solvers::Error(solvers::Fault::device_failed, "an illegal instruction");
-  }
+  std::unique_ptr<solvers::System> create_system(const solvers::SystemInput& /*input*/) override { fail(); }
+  [[nodiscard]] solvers::Transfers& transfers() override { fail(); }
   void register_host_memory(std::span<std::byte> /*memory*/) override {}
   void unregister_host_memory(std::span<std::byte> /*memory*/) noexcept override {}
+
+ private:
+  [[noreturn]] static void fail() {
+    throw solvers::Error(solvers::Fault::device_failed, "an illegal instruction");
+  }
 };
 
 TEST(LosingTheDevice, FailsTheRequestAndThenTheDaemon) {

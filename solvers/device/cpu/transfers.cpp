@@ -44,7 +44,9 @@ class FileMemory final : public BudgetedMemory {
 /// Copies as late as a GPU may, so that a caller who forgets to wait goes wrong here too.
 class DeferredStream final : public CopyStream {
  public:
-  void start(std::span<std::byte> to, Bytes from) override { pending_.emplace_back(to, from); }
+  void start(std::span<std::byte> to, Bytes from) override {
+    if (!from.empty()) pending_.emplace_back(to, from);
+  }
 
   void finish(Copies& total) override {
     if (pending_.empty()) return;

@@ -81,6 +81,7 @@ class GpuTransfers final : public Transfers {
     }
 
     void start(std::span<std::byte> to, Bytes from) override {
+      if (from.empty()) return;
       const Stopwatch starting;
       owner_.enter();
       if (pending_.count++ == 0) check(cudaEventRecord(track_->began, track_->stream), "copying");
