@@ -23,6 +23,7 @@ void Link::begin(const v1::LinkRequest& request, const Control& control) {
   throw_if_cut_short(control);
   ++unanswered_;
   if (request.has_solve()) between_parts_ = request.solve().request().more();
+  if (request.has_scratch()) has_scratch_ = request.scratch() > 0;
   if (!send(request, control)) fail(control);
 }
 
@@ -31,12 +32,7 @@ v1::LinkReply Link::finish(const Control& control, const ResidualSink& sink) {
   for (;;) {
     if (!receive(reply, control)) fail(control);
     if (!reply.has_residuals()) break;
-    try {
-      if (sink) sink(reply.residuals());
-    } catch (...) {
-      cancel();
-      throw;
-    }
+    if (sink) sink(reply.residuals());
   }
   // A link that the control may have hung up keeps this reply unanswered, so that it is not used again.
   throw_if_cut_short(control);
@@ -46,11 +42,13 @@ v1::LinkReply Link::finish(const Control& control, const ResidualSink& sink) {
   return reply;
 }
 
-void Link::drop_scratch(const Control& control) noexcept {
+void Link::tidy_up(const Control& control) noexcept {
   try {
+    if (unanswered_ > 0 && !broken_) cancel();
+    if (!is_quiet() || !has_scratch_) return;
     v1::LinkRequest request;
     request.set_scratch(0);
-    if (is_quiet()) ask(request, control);
+    ask(request, control);
   } catch (const std::exception&) {
     broken_ = true;
   }
@@ -67,7 +65,7 @@ Links::Loan::Loan(Links& links) : links_(links) {
     link_ = std::move(links.idle_.back());
     links.idle_.pop_back();
   }
-  if (!link_) link_ = links.open_link();
+  if (!link_ || link_->has_ended()) link_ = links.open_link();
 }
 
 Links::Loan::~Loan() {

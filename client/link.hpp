@@ -38,15 +38,23 @@ class Link {
  public:
   virtual ~Link() = default;
 
-  /// Sends a request and waits for its reply. What `sink` throws cancels the request.
+  /// Sends a request and waits for its reply. `sink` takes the residuals that precede it.
   v1::LinkReply ask(const v1::LinkRequest& request, const Control& control = {},
                     const ResidualSink& sink = {});
+
+  /// The same in two steps. Several requests may be under way.
+  void begin(const v1::LinkRequest& request, const Control& control);
+  v1::LinkReply finish(const Control& control, const ResidualSink& sink = {});
 
   virtual v1::Copies put(Bytes from, const Passage& passage) = 0;
   virtual v1::Copies get(std::span<std::byte> to, const Passage& passage) = 0;
 
-  /// Asks the daemon to free the link's scratch, or else leaves the link to be closed, which frees it too.
-  void drop_scratch(const Control& control) noexcept;
+  /// Cancels whatever is under way, and asks the daemon to free the link's scratch if it has any. Failing
+  /// that, the link is left to be closed, which frees it too.
+  void tidy_up(const Control& control) noexcept;
+
+  /// Whether an idle link's connection is known to have ended.
+  [[nodiscard]] virtual bool has_ended() const { return false; }
 
   /// Whether every request has had its reply, and neither end has hung up.
   [[nodiscard]] bool is_quiet() const { return unanswered_ == 0 && !broken_; }
@@ -54,10 +62,6 @@ class Link {
   [[nodiscard]] bool is_reusable() const { return is_quiet() && !between_parts_; }
 
  protected:
-  /// Sends a request whose reply finish() takes. Several may be under way.
-  void begin(const v1::LinkRequest& request, const Control& control);
-  v1::LinkReply finish(const Control& control, const ResidualSink& sink = {});
-
   /// These two are false if the connection is lost, or `control` has cut them short.
   virtual bool send(const v1::LinkRequest& request, const Control& control) = 0;
   virtual bool receive(v1::LinkReply& reply, const Control& control) = 0;
@@ -71,6 +75,7 @@ class Link {
  private:
   int unanswered_ = 0;
   bool between_parts_ = false;
+  bool has_scratch_ = false;
   bool broken_ = false;
 };
 

@@ -33,7 +33,8 @@ std::string draw_secret() {
 /// when the stream was opened.
 class RemoteLinks::RemoteLink final : public Link {
  public:
-  explicit RemoteLink(RemoteLinks& links) : links_(links), stub_(open_channel(links.address_)) {
+  explicit RemoteLink(RemoteLinks& links)
+      : links_(links), channel_(open_channel(links.address_)), stub_(channel_) {
     context_.AddMetadata(kClientSecretKey, links.secret_);
     stream_ = stub_.PrepareCall(&context_, kOpenLinkMethod, &queue_);
   }
@@ -49,6 +50,8 @@ class RemoteLinks::RemoteLink final : public Link {
     queue_.Shutdown();
     await({});
   }
+
+  [[nodiscard]] bool has_ended() const override { return channel_->GetState(false) != GRPC_CHANNEL_READY; }
 
   v1::Copies put(Bytes from, const Passage& passage) override {
     std::atomic<std::size_t> sent = 0;
@@ -154,6 +157,7 @@ class RemoteLinks::RemoteLink final : public Link {
   }
 
   RemoteLinks& links_;
+  std::shared_ptr<grpc::Channel> channel_;
   grpc::GenericStub stub_;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;

@@ -72,23 +72,47 @@ auto attempt(Way way, const SolvePlan* plan = nullptr) -> std::optional<decltype
   }
 }
 
-/// The room of a part holds its b and x, and then its guess.
-v1::SolveReport solve_by(Shipment&& shipment, const Links& links, SolvePlan& plan, std::int64_t width) {
-  const bool x_in_place = loose_bytes(links, plan.x().bytes()) == 0;
-  v1::SolveReport report = plan.run(width, [&](Part& part) {
-    v1::LinkRequest request;
-    v1::LinkSolve& solve = *request.mutable_solve();
-    *solve.mutable_request() = std::move(part.request);
-    *solve.mutable_b() = shipment.send(part.b, 0);
-    *solve.mutable_x() = shipment.place(part.x, 0);
-    if (!part.guess.empty()) *solve.mutable_guess() = shipment.send(part.guess, part.b.size());
-    if (x_in_place) plan.note_x_written();
-    v1::LinkReply reply =
-        shipment.ask(request, [&](const v1::Residuals& residuals) { plan.notify(residuals); });
+/// A shipment's room for a solve: slots that the parts take in turn. Each holds b and x, and then the guess.
+struct Slots {
+  std::int64_t width = 1;
+  std::size_t column_bytes = 0;  ///< Of all of a column's loose vectors.
+  std::size_t count = 1;
+
+  [[nodiscard]] std::size_t room() const { return count * width * column_bytes; }
+  [[nodiscard]] std::size_t offset(std::size_t part) const { return part % count * width * column_bytes; }
+};
+
+/// With two slots, the parts before and after travel while one is solved.
+v1::SolveReport solve_by(Shipment&& shipment, const Links& links, SolvePlan& plan, const Slots& slots) {
+  std::vector<Part> parts = plan.parts(slots.width);
+  v1::LinkRequest next;
+  const auto send = [&](std::size_t k) {
+    if (k == parts.size()) return;
+    v1::LinkSolve& solve = *next.mutable_solve();
+    *solve.mutable_request() = std::move(parts[k].request);
+    *solve.mutable_b() = shipment.send(parts[k].b, slots.offset(k));
+    *solve.mutable_guess() = shipment.send(parts[k].guess, slots.offset(k) + parts[k].b.size());
+    *solve.mutable_x() = shipment.place(parts[k].x, slots.offset(k));
+  };
+  const auto fetch = [&](std::size_t k) {
     plan.note_x_written();
-    shipment.fetch(part.x, 0);
-    return std::move(*reply.mutable_report());
-  });
+    shipment.fetch(parts[k].x, slots.offset(k));
+    plan.note_progress(parts[k].end_column);
+  };
+
+  const bool overlap = slots.count > 1;
+  v1::SolveReport report;
+  send(0);
+  if (loose_bytes(links, plan.x().bytes()) == 0) plan.note_x_written();
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    shipment.begin(next);
+    if (overlap && k > 0) fetch(k - 1);
+    if (overlap) send(k + 1);
+    v1::LinkReply reply = shipment.finish([&](const v1::Residuals& residuals) { plan.notify(residuals); });
+    append_part(report, std::move(*reply.mutable_report()));
+    if (!overlap || k + 1 == parts.size()) fetch(k);
+    if (!overlap) send(k + 1);
+  }
   shipment.add_copies_to(report);
   return report;
 }
@@ -127,7 +151,8 @@ std::optional<v1::LinkReply> send_matrix(const Route& route, std::span<const Byt
   std::size_t room = 0;
   for (const Bytes array : arrays) room += loose_bytes(route.links, array);
   const auto by = [&](Shipment&& shipment) {
-    return shipment.ask(name_arrays(send_all(shipment, route.links, arrays, control)));
+    shipment.begin(name_arrays(send_all(shipment, route.links, arrays, control)));
+    return shipment.finish();
   };
   const bool large = room >= route.links.least_scratch_bytes();
   if (large) {
@@ -147,8 +172,9 @@ v1::SolveReport send_solve(Connection& connection, SolvePlan& plan) {
   const Route route(connection, settings.path, {plan.b(), plan.x(), settings.guess});
   const std::size_t room_per_column = loose_vectors(route.links, plan) * plan.column_bytes();
   const auto staged = [&](std::int64_t width) {
-    return solve_by(Shipment::through_staging(*route.local, width * room_per_column, settings.control),
-                    route.links, plan, width);
+    const Slots slots{width, room_per_column};
+    return solve_by(Shipment::through_staging(*route.local, slots.room(), settings.control), route.links,
+                    plan, slots);
   };
   const std::int64_t widest = std::min(plan.columns(), kMostPartColumns);
   if (room_per_column == 0) return staged(widest);
@@ -158,8 +184,9 @@ v1::SolveReport send_solve(Connection& connection, SolvePlan& plan) {
       std::min(std::max<std::int64_t>(fitting / kBlockColumns, 1) * kBlockColumns, widest);
   const std::int64_t narrow = std::clamp<std::int64_t>(fitting, 1, wide);
   const auto scratched = [&] {
-    return solve_by(Shipment::through_scratch(route.links, wide * room_per_column, settings.control),
-                    route.links, plan, wide);
+    const Slots slots{wide, room_per_column, wide < plan.columns() ? 2U : 1U};
+    return solve_by(Shipment::through_scratch(route.links, slots.room(), settings.control), route.links, plan,
+                    slots);
   };
   // A CPU reads shared memory as well as its own, so scratch would only add a copy.
   const bool scratch_pays = wide * room_per_column >= route.links.least_scratch_bytes() &&

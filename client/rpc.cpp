@@ -119,7 +119,8 @@ v1::UpdateReport Rpc::update(const v1::UpdateHeader& header, Arrays arrays, cons
 v1::SolveReport Rpc::solve(const SolvePlan& plan, std::int64_t width) const {
   Call call(*channel_, plan.control());
   const auto stream = channel_->stub->SolveStream(call.context());
-  v1::SolveReport whole = plan.run(width, [&](Part& part) {
+  v1::SolveReport whole;
+  for (Part& part : plan.parts(width)) {
     const bool last = !part.request.more();
     for (bool open = true; open && !part.b.empty(); part.request.Clear()) {
       take_chunk(part.b, *part.request.mutable_b());
@@ -134,8 +135,9 @@ v1::SolveReport Rpc::solve(const SolvePlan& plan, std::int64_t width) const {
       if (reply.has_residuals()) plan.notify(reply.residuals());
       if (reply.has_report()) report.Swap(reply.mutable_report());
     }
-    return report;
-  });
+    append_part(whole, std::move(report));
+    plan.note_progress(part.end_column);
+  }
   call.check(stream->Finish());
   return whole;
 }

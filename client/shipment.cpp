@@ -26,12 +26,12 @@ Shipment::Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const 
   } else {
     v1::LinkRequest request;
     request.set_scratch(room);
-    region_ = ask(request).region();
+    region_ = link_->ask(request, control_).region();
   }
 }
 
-Shipment::~Shipment() {
-  if (staged_by_ == nullptr && region_ != 0) link_->drop_scratch(control_);
+v1::Copies Shipment::on_free_link(const std::function<v1::Copies(Link&)>& move) {
+  return link_->is_quiet() ? move(*link_) : move(*Links::Loan(links_));
 }
 
 v1::Range Shipment::place(Bytes array, std::size_t offset) const {
@@ -48,7 +48,9 @@ v1::Range Shipment::send(Bytes array, std::size_t offset, const std::function<vo
     return range;
   }
   const auto start = std::chrono::steady_clock::now();
-  add(*transfers_.mutable_to_device(), link_->put(array, {range, control_, progress}));
+  add(*transfers_.mutable_to_device(), on_free_link([&](Link& link) {
+    return link.put(array, {range, control_, progress});
+  }));
   timing_ms_.set_to_device(timing_ms_.to_device() + ms_since(start));
   return range;
 }
@@ -57,7 +59,9 @@ void Shipment::fetch(std::span<std::byte> array, std::size_t offset) {
   if (loose_bytes(links_, array) == 0) return;
   if (staged_by_ != nullptr) return staged_by_->copy(array, staging_.subspan(offset, array.size()));
   const auto start = std::chrono::steady_clock::now();
-  add(*transfers_.mutable_from_device(), link_->get(array, {place(array, offset), control_}));
+  add(*transfers_.mutable_from_device(), on_free_link([&](Link& link) {
+    return link.get(array, {place(array, offset), control_});
+  }));
   timing_ms_.set_from_device(timing_ms_.from_device() + ms_since(start));
 }
 

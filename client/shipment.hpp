@@ -23,7 +23,8 @@ class Shipment {
 
   Shipment(const Shipment&) = delete;
   Shipment& operator=(const Shipment&) = delete;
-  ~Shipment();
+  /// Cancels a request that is still under way.
+  ~Shipment() { link_->tidy_up(control_); }
 
   /// Where the daemon finds an array, or is to write one: if it is loose, at `offset` of the room.
   [[nodiscard]] v1::Range place(Bytes array, std::size_t offset) const;
@@ -32,15 +33,18 @@ class Shipment {
   v1::Range send(Bytes array, std::size_t offset, const std::function<void(std::size_t)>& progress = {});
   void fetch(std::span<std::byte> array, std::size_t offset);
 
-  v1::LinkReply ask(const v1::LinkRequest& request, const ResidualSink& sink = {}) {
-    return link_->ask(request, control_, sink);
-  }
+  /// Arrays in scratch can be sent and fetched between these two, on another link.
+  void begin(const v1::LinkRequest& request) { link_->begin(request, control_); }
+  v1::LinkReply finish(const ResidualSink& sink = {}) { return link_->finish(control_, sink); }
 
   /// Adds what has crossed the bus.
   void add_copies_to(v1::SolveReport& report) const;
 
  private:
   Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const Control& control);
+
+  /// Calls `move` with a link that is free.
+  v1::Copies on_free_link(const std::function<v1::Copies(Link&)>& move);
 
   Links& links_;
   LocalLinks* staged_by_;  ///< Null for scratch.

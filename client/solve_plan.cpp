@@ -58,26 +58,30 @@ void SolvePlan::notify(const v1::Residuals& residuals) const {
                      .norms = std::span(residuals.norms().data(), residuals.norms_size())});
 }
 
-v1::SolveReport SolvePlan::run(std::int64_t width, const std::function<v1::SolveReport(Part&)>& solve) const {
-  v1::SolveReport report;
+std::vector<Part> SolvePlan::parts(std::int64_t width) const {
+  std::vector<Part> all;
   for (std::int64_t first = 0; first < columns(); first += width) {
-    throw_if_cut_short(control());
     const std::int64_t count = std::min(width, columns() - first);
-    const auto slice = [&](auto all) {
-      return all.empty() ? all : all.subspan(first * column_bytes(), count * column_bytes());
+    const auto slice = [&](auto vector) {
+      return vector.empty() ? vector : vector.subspan(first * column_bytes(), count * column_bytes());
     };
-    Part part{.b = slice(b_.bytes()), .guess = slice(settings_.guess.bytes()), .x = slice(x_.bytes())};
-    part.request.set_more(first + count < columns());
+    Part& part = all.emplace_back(Part{.b = slice(b_.bytes()),
+                                       .guess = slice(settings_.guess.bytes()),
+                                       .x = slice(x_.bytes()),
+                                       .end_column = first + count});
     part.request.set_session(session_.id());
     *part.request.mutable_options() = settings_.options;
     part.request.set_columns(count);
     part.request.set_first_column(first);
     part.request.set_with_guess(!part.guess.empty());
     part.request.set_monitor(settings_.monitor != nullptr);
-    append_part(report, solve(part));
-    if (control().progress) control().progress(first + count, columns());
+    part.request.set_more(part.end_column < columns());
   }
-  return report;
+  return all;
+}
+
+void SolvePlan::note_progress(std::int64_t end_column) const {
+  if (control().progress) control().progress(end_column, columns());
 }
 
 }  // namespace warmsolve::detail

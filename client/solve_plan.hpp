@@ -2,9 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <span>
-#include <string>
+#include <vector>
 
 #include "client/session.hpp"
 
@@ -22,6 +21,7 @@ struct Part {
   std::span<const std::byte> b;
   std::span<const std::byte> guess;
   std::span<std::byte> x;
+  std::int64_t end_column = 0;
 };
 
 /// A solve cut into parts, so that the buffers at both ends are bounded however many columns it has.
@@ -45,8 +45,11 @@ class SolvePlan {
   /// Hands the daemon's residuals to the caller's monitor.
   void notify(const v1::Residuals& residuals) const;
 
-  /// Has a transport solve each part of `width` columns in turn, and joins their reports.
-  v1::SolveReport run(std::int64_t width, const std::function<v1::SolveReport(Part&)>& solve) const;
+  /// Of `width` columns each, but for the last.
+  [[nodiscard]] std::vector<Part> parts(std::int64_t width) const;
+
+  /// Tells the caller that x is complete up to this column.
+  void note_progress(std::int64_t end_column) const;
 
  private:
   const Session& session_;
