@@ -42,6 +42,7 @@ endfunction()
 set(fields float64 complex128)
 set(types float64 complex128 float32 complex64)
 
+compile_algorithms(lockstep float64 device/lockstep.cpp)
 compile_algorithms(device float64 resident_device.cpp)
 compile_algorithms(matrix "${fields}"
   matrix/algebra.cpp
@@ -92,4 +93,5 @@ compile_algorithms(system "${types}"
   krylov/column_solver.cpp
   krylov/plan.cpp
   krylov/plan_store.cpp
+  krylov/solver.cpp
   resident_system.cpp)

@@ -36,6 +36,11 @@ struct ColumnReport {
   std::vector<double> history;
 };
 
+/// Times by the GPU's event clock are absent on the CPU.
+inline void add_time(std::optional<double>& total, std::optional<double> part) {
+  if (part) total = total.value_or(0) + *part;
+}
+
 /// Copies in one direction between host memory and the device's.
 struct Copies {
   std::int64_t count = 0;

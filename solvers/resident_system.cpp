@@ -1,12 +1,9 @@
 #include "solvers/resident_system.hpp"
 
 #include <mutex>
-#include <optional>
-
 #include <utility>
 
-#include "solvers/krylov/attempts.hpp"
-#include "solvers/krylov/plan_store.hpp"
+#include "solvers/krylov/solver.hpp"
 #include "solvers/matrix/assembly.hpp"
 #include "solvers/stopwatch.hpp"
 #include "solvers/text.hpp"
@@ -22,10 +19,6 @@ Buffer<Work> sum_rows(Queue& queue, const Csr& matrix) {
   });
 }
 
-void add_time(std::optional<double>& total, std::optional<double> part) {
-  if (part) total = total.value_or(0) + *part;
-}
-
 class ResidentSystem final : public System {
  public:
   ResidentSystem(Hardware& hardware, const SystemInput& input) : queue_(hardware) {
@@ -37,8 +30,11 @@ class ResidentSystem final : public System {
 
     const Stopwatch setup;
     matrix_ = std::make_unique<Operator>(queue_, assemble(queue_, std::move(raw)), input.shape.scalar_type);
-    plans_ = std::make_unique<PlanStore>(queue_, *matrix_, *hints_, input.host_budget);
-    finish_setup(setup);
+    solver_ = std::make_unique<Solver>(queue_, *matrix_, *hints_, input.host_budget,
+                                       [this](double ms) { unreported_setup_ms_ += ms; });
+    queue_.wait();
+    unreported_setup_ms_ = setup.ms();
+    publish_info();
   }
 
   ~ResidentSystem() override { queue_.enter(); }
@@ -50,43 +46,25 @@ class ResidentSystem final : public System {
 
   void prepare(const SolveOptions& options) override {
     queue_.enter();
-    first_plan(options);
+    solver_->prepare(options);
+    publish_info();
   }
 
   std::vector<Reply> solve_together(std::span<const Request> requests, const SolveOptions& options) override {
+    queue_.enter();
+    check_names(*matrix_, options);
     std::vector<Reply> replies(requests.size());
-    for (std::size_t k = 0; k < requests.size(); ++k) {
-      try {
-        replies[k].report = solve_one(requests[k].block, options, requests[k].stop);
-      } catch (const Error& error) {
-        if (error.fault() != Fault::invalid_input) throw;
-        replies[k].error = std::current_exception();
-      }
-    }
+    std::vector<Column> columns;
+    for (std::size_t k = 0; k < requests.size(); ++k) add_columns(requests[k], replies[k], columns);
+    solver_->solve(columns, options);
+    queue_.wait();
+    for (Reply& reply : replies) conclude(reply);
+    publish_info();
     return replies;
   }
 
   UpdateReport update(const Update& /*update*/) override {
     throw Error(Fault::unsuitable, "new values are not supported yet");
-  }
-
-  SolveReport solve_one(const Block& block, const SolveOptions& options, const std::stop_token& stop) {
-    queue_.enter();
-    check_names(*matrix_, options);
-    check_length(block.b.size(), block.columns, "the right-hand side");
-    check_length(block.x.size(), block.columns, "the solution");
-    if (!block.guess.empty()) check_length(block.guess.size(), block.columns, "the guess");
-
-    SolveReport report;
-    for (Count column = 0; column < block.columns; ++column) {
-      report.columns.push_back(search_column({block, column, options, stop, report}));
-      if (report.columns.back().reason == StopReason::cancelled) return report;
-      copy_column(report.from_device, &block.x[column * column_bytes()], vectors_->x.data());
-    }
-    report.upload_ms = std::exchange(unreported_upload_ms_, 0);
-    report.setup_ms = std::exchange(unreported_setup_ms_, 0);
-    report.warm = report.setup_ms == 0;
-    return report;
   }
 
   void row_sums(std::span<std::byte> sums, Orientation /*orientation*/) override {
@@ -97,14 +75,6 @@ class ResidentSystem final : public System {
   }
 
  private:
-  struct ColumnRequest {
-    const Block& block;
-    Count column;
-    const SolveOptions& options;
-    const std::stop_token& stop;
-    SolveReport& report;
-  };
-
   [[nodiscard]] std::size_t column_bytes() const { return matrix_->rows() * sizeof(Work); }
 
   void check_length(std::size_t bytes, Count columns, const char* name) const {
@@ -114,7 +84,8 @@ class ResidentSystem final : public System {
                                            matrix_->rows(), " rows in ", columns, " column(s) are expected"));
   }
 
-  void copy_column(Copies& copies, void* to, const void* from) {
+  void copy_column(const Block& block, Copies& copies, void* to, const void* from) {
+    if (block.on_device) return queue_.copy(to, from, column_bytes());
     const Stopwatch copying;
     queue_.start_clock();
     queue_.copy(to, from, column_bytes());
@@ -125,89 +96,48 @@ class ResidentSystem final : public System {
     copies.bytes += static_cast<Count>(column_bytes());
   }
 
-  /// Charges the time of `work` to the set-up, if it changed the plans.
-  template <class SetUp>
-  Plan* timed_setup(SetUp work) {
-    const Stopwatch setup;
-    const Count before = plans_->changes();
-    Plan* plan = work();
-    if (plan != nullptr && !vectors_) vectors_ = std::make_unique<ColumnVectors>(queue_, matrix_->rows());
-    if (plan != nullptr && plan->judges_preconditioned && vectors_->spare.empty())
-      vectors_->spare = Buffer<Work>(queue_, matrix_->rows());
-    if (plans_->changes() != before) finish_setup(setup);
-    return plan;
-  }
-
-  std::pair<Chooser*, Plan*> first_plan(const SolveOptions& options) {
-    Chooser* search = nullptr;
-    Plan* plan = timed_setup([&] {
-      search = &plans_->begin_search(options);
-      return plans_->next_plan(*search, options);
-    });
-    if (plan != nullptr) return {search, plan};
-    search->take_notes();
-    throw search->refusal();
-  }
-
-  Attempt attempt(const ColumnRequest& request, Plan& plan, Trial* trial) {
-    const auto& [block, column, options, stop, report] = request;
-    if (!block.guess.empty())
-      copy_column(report.to_device, vectors_->x.data(), &block.guess[column * column_bytes()]);
-    const Stopwatch solving;
-    queue_.start_clock();
-    Attempt result =
-        solve_column({queue_, *matrix_, plans_->nullspace(), plan, options, stop, *vectors_,
-                      !block.guess.empty(), block.first_column + column, report.from_device, trial});
-    report.solve_ms += solving.ms();
-    add_time(report.solve_device_ms, queue_.stop_clock());
-    return result;
-  }
-
-  /// Tries routes, each from the guess, until one gives a final result. Leaves the best x in the vectors.
-  ColumnReport search_column(const ColumnRequest& request) {
-    Chooser* search = nullptr;
-    Plan* plan = nullptr;
-    std::tie(search, plan) = first_plan(request.options);
-    copy_column(request.report.to_device, vectors_->b.data(),
-                &request.block.b[request.column * column_bytes()]);
-    Attempts attempts(queue_, request.report);
-    while (plan != nullptr) {
-      std::optional<Trial> trial = search->trial();
-      Attempt result = attempt(request, *plan, trial ? &*trial : nullptr);
-      if (result.reason == StopReason::cancelled) {
-        search->take_notes();
-        return result;
-      }
-      const bool too_slow = trial && trial->gave_up() && result.reason == StopReason::max_iterations;
-      if (too_slow) {
-        search->was_too_slow(*trial, result.iterations);
-      } else if (result.is_final) {
-        const bool informative = converged(result.reason) || result.reason == StopReason::max_iterations;
-        search->ended(informative ? result.iterations : 0, result.digits, converged(result.reason));
-      } else {
-        search->failed(result.message);
-      }
-      const bool is_last = !too_slow && (result.is_final || !search->has_another_route());
-      if (!too_slow) attempts.weigh_verdict(result, *plan, search->reason(plan->route));
-      attempts.weigh_x(result, vectors_->x, is_last);
-      if (is_last) break;
-      plan = timed_setup([&] {
-        // A slow plan stays until the next is ready, since the search may yet return to it.
-        if (!too_slow) plans_->discard(Route(plan->route));
-        return request.stop.stop_requested() ? nullptr : plans_->next_plan(*search, request.options);
-      });
+  void add_columns(const Request& request, Reply& reply, std::vector<Column>& columns) {
+    const Block& block = request.block;
+    try {
+      check_length(block.b.size(), block.columns, "the right-hand side");
+      check_length(block.x.size(), block.columns, "the solution");
+      if (!block.guess.empty()) check_length(block.guess.size(), block.columns, "the guess");
+    } catch (const Error&) {
+      reply.error = std::current_exception();
+      return;
     }
-    const std::vector<std::string> notes = search->take_notes();
-    if (plan == nullptr && request.stop.stop_requested()) return {};
-    std::optional<ColumnReport> result = attempts.conclude(vectors_->x, notes);
-    if (!result) throw search->refusal();
-    return std::move(*result);
+    SolveReport& report = reply.report;
+    report.columns.assign(block.columns, {StopReason::rtol});
+    for (Count k = 0; k < block.columns; ++k) {
+      const std::size_t offset = k * column_bytes();
+      const auto load = [&, offset](Work* b) { copy_column(block, report.to_device, b, &block.b[offset]); };
+      const auto guess = [&, offset](const Work* /*b*/, Work* x) {
+        if (!block.guess.empty()) copy_column(block, report.to_device, x, &block.guess[offset]);
+        return !block.guess.empty();
+      };
+      const auto store = [&, offset](const Work* /*b*/, Work* x) {
+        copy_column(block, report.from_device, &block.x[offset], x);
+      };
+      columns.push_back({reply, k, block.first_column + k, request.stop, load, guess, store});
+    }
   }
 
-  void finish_setup(const Stopwatch& setup) {
-    queue_.wait();
-    unreported_setup_ms_ += setup.ms();
-    SystemInfo info{matrix_->analysis.info, plans_->resident(), queue_.bytes(), queue_.peak_bytes()};
+  /// The first whole reply is charged the set-up.
+  void conclude(Reply& reply) {
+    SolveReport& report = reply.report;
+    const auto cancelled = std::ranges::find(report.columns, StopReason::cancelled, &ColumnReport::reason);
+    if (cancelled != report.columns.end())
+      return report.columns.resize(cancelled - report.columns.begin() + 1);
+    if (reply.error) return;
+    report.upload_ms = std::exchange(unreported_upload_ms_, 0);
+    report.setup_ms = std::exchange(unreported_setup_ms_, 0);
+    report.warm = report.setup_ms == 0;
+  }
+
+  void publish_info() {
+    if (published_ == std::pair(queue_.bytes(), solver_->plans().changes())) return;
+    published_ = {queue_.bytes(), solver_->plans().changes()};
+    SystemInfo info{matrix_->analysis.info, solver_->plans().resident(), queue_.bytes(), queue_.peak_bytes()};
     const std::lock_guard lock(info_mutex_);
     info_ = std::move(info);
   }
@@ -215,8 +145,8 @@ class ResidentSystem final : public System {
   Queue queue_;
   std::unique_ptr<Hints> hints_;
   std::unique_ptr<Operator> matrix_;
-  std::unique_ptr<ColumnVectors> vectors_;
-  std::unique_ptr<PlanStore> plans_;
+  std::unique_ptr<Solver> solver_;
+  std::pair<Count, Count> published_;  ///< The bytes, and the changes to the plans, that info_ knows of.
   double unreported_upload_ms_ = 0;
   double unreported_setup_ms_ = 0;
 

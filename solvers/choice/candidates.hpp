@@ -20,6 +20,7 @@ struct Candidate {
   // What a session has learnt.
   double most_steps = 0;  ///< Of an attempt.
   bool analysed = false;
+  bool has_worked = false;
   bool demoted = false;  ///< It failed, and has not worked since.
 
   // What holds for one search.

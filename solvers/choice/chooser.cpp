@@ -128,6 +128,7 @@ void Chooser::ended(std::int64_t steps, double digits, bool converged) {
   if (steps == 0) return;
   const auto taken = static_cast<double>(steps);
   if (converged) settled_for_ = std::max(settled_for_, expected_);
+  current_->has_worked = true;
   current_->demoted = false;
   current_->most_steps = std::max(current_->most_steps, taken);
   current_->estimate.steps =

@@ -34,6 +34,9 @@ class Chooser {
 
   [[nodiscard]] bool has_another_route() const { return cheapest_but(current_) != nullptr; }
 
+  /// Whether the route has solved a column, or is all that the names allow.
+  [[nodiscard]] bool is_proven() const { return named_ || (current_->has_worked && !current_->demoted); }
+
   /// Takes a factorisation's analysis. False if the route is then no longer the cheapest.
   bool still_pays(const direct::Cost& cost);
 

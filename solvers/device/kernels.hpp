@@ -13,7 +13,7 @@
 //   atomic_min, atomic_load, atomic_store     on integers only, so that results stay repeatable
 //
 // Bodies are WS_KERNEL lambdas that capture pointers and numbers by value. The first three can be
-// recorded, teams only without scratch.
+// recorded, teams only without scratch, and can run in lockstep.
 
 #include <algorithm>
 #include <bit>

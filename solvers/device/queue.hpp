@@ -4,18 +4,21 @@
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "solvers/device/hardware.hpp"
 #include "solvers/device/speeds.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
 
+struct Step;
+
 /// An ordered stream of work on one device, and the account of the memory that it holds. Work may still be
 /// running when a call returns, until wait(). One thread at a time may use it.
 class Queue {
  public:
   struct Native;
-  static constexpr std::size_t kMailboxBytes = 512;
+  static constexpr std::size_t kMailboxBytes = 2048;
 
   explicit Queue(Hardware& hardware);
   ~Queue();
@@ -69,6 +72,8 @@ class Queue {
   /// The number of threads that it takes to fill the device.
   [[nodiscard]] Count width() const { return width_; }
   [[nodiscard]] const int* gate() const { return gate_; }
+  /// Where kernels are put off to, if they are: see lockstep.hpp.
+  [[nodiscard]] std::vector<Step>* steps() const { return steps_; }
   [[nodiscard]] Native& native() const { return *native_; }
   [[nodiscard]] Budget& budget() const { return hardware_.budget(); }
   /// For libraries: a cudaStream_t, or null on the CPU.
@@ -77,6 +82,7 @@ class Queue {
 
  private:
   friend class Gate;
+  friend class Lockstep;
 
   void* try_allocate(std::size_t bytes);
   void deallocate(void* memory) noexcept;
@@ -85,6 +91,7 @@ class Queue {
   std::unique_ptr<Native> native_;
   void* mailbox_ = nullptr;
   const int* gate_ = nullptr;
+  std::vector<Step>* steps_ = nullptr;
   Count width_ = 1;
   Count bytes_ = 0;
   Count peak_bytes_ = 0;

@@ -48,6 +48,9 @@ struct Totals {
   WS_SHARED Value operator[](int k) const { return values[k]; }
 };
 
+/// Stands for the totals and the finish of a kernel that reduces nothing.
+struct NoTotals {};
+
 template <int N>
 using Sums = Totals<N, Add>;
 template <int N>

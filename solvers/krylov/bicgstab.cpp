@@ -114,31 +114,30 @@ class Bicgstab final : public Method {
         [=] WS_KERNEL(const Dots<2>& dots) { s->omega = finite_ratio(dots[0], dots[1]); });
 
     // d += α p̂ + ω ŝ, r -= ω t, ρ = shadow·r, β = (ρ / ρ_previous) (α / ω)
-    reduce<Dots<2>>(
-        queue_, n_,
-        [=] WS_KERNEL(Index i) {
-          const auto omega = static_cast<Work>(s->omega);
-          const Work next = r[i] - omega * t[i];
-          const Scalar rho = dot(shadow[i], next);
-          d[i] += static_cast<Work>(s->alpha) * p_hat[i] + omega * s_hat[i];
-          r[i] = next;
-          return Dots<2>{rho, squared(next)};
-        },
-        [=] WS_KERNEL(const Dots<2>& dots) {
-          BicgstabScalars next = *s;
-          const double size = std::sqrt(real(dots[1]));
-          next.halfway = false;
-          next.progress.count(real(dots[1]));
-          if (next.renewing && next.alpha == 0 && next.omega == 0) next.progress.end(Outcome::breakdown);
-          next.beta = finite_ratio(dots[0] * next.alpha, next.rho * next.omega);
-          // A ρ that has cancelled in one step is noise, as when b is a point source.
-          next.renewing = next.beta == 0 ||
-                          magnitude(dots[0]) <=
-                              std::max(1e-30 * next.shadow_norm * size, 256 * kEpsilon * magnitude(next.rho));
-          next.rho = next.renewing ? dots[1] : dots[0];
-          if (next.renewing) next.shadow_norm = size;
-          *s = next;
-        });
+    reduce<Dots<2>>(queue_, n_, joined([=] WS_KERNEL(Index i) {
+                      const auto omega = static_cast<Work>(s->omega);
+                      const Work next = r[i] - omega * t[i];
+                      const Scalar rho = dot(shadow[i], next);
+                      d[i] += static_cast<Work>(s->alpha) * p_hat[i] + omega * s_hat[i];
+                      r[i] = next;
+                      return Dots<2>{rho, squared(next)};
+                    }),
+                    [=] WS_KERNEL(const Dots<2>& dots) {
+                      BicgstabScalars next = *s;
+                      const double size = std::sqrt(real(dots[1]));
+                      next.halfway = false;
+                      next.progress.count(real(dots[1]));
+                      if (next.renewing && next.alpha == 0 && next.omega == 0)
+                        next.progress.end(Outcome::breakdown);
+                      next.beta = finite_ratio(dots[0] * next.alpha, next.rho * next.omega);
+                      // A ρ that has cancelled in one step is noise, as when b is a point source.
+                      next.renewing = next.beta == 0 ||
+                                      magnitude(dots[0]) <= std::max(1e-30 * next.shadow_norm * size,
+                                                                     256 * kEpsilon * magnitude(next.rho));
+                      next.rho = next.renewing ? dots[1] : dots[0];
+                      if (next.renewing) next.shadow_norm = size;
+                      *s = next;
+                    });
   }
 
   void correct(const Work* base, double scale, Work* x) override {

@@ -15,11 +15,14 @@ constexpr double kDeepestSingularRound = kSingle ? 1e-5 : 1e-11;
 /// One run of the loop takes about this long, which bounds the wait for a cancellation.
 constexpr double kBurstMs = 10;
 
+/// One column's solve, as steps that solve_columns() takes for all columns together.
 /// Public throughout, because nvcc allows kernels in public functions only.
 struct ColumnSolver : ColumnTask {
+  int lane;
   Index n = matrix.rows();
+  Method& method = *plan.lanes[lane].method;
   ResidualMeter meter{
-      queue, matrix, nullspace, plan, vectors.b.data(), vectors.residual.data(), vectors.spare.data()};
+      queue, matrix, nullspace, plan, lane, vectors.b.data(), vectors.residual.data(), vectors.spare.data()};
   bool x_is_zero = true;  ///< While it is, x is not read and b stands for the residual.
   double b_norm = 0;
   double b_judged = 0;
@@ -30,8 +33,19 @@ struct ColumnSolver : ColumnTask {
   double first_reducible = 0;
   Attempt report{};
 
-  double checked_norm(const Work* vector, const char* name) {
-    const double size = norm(queue, vector, n);
+  enum class Stage { starting, paused, finished };  ///< The first two are those of a round.
+  Stage stage = Stage::starting;
+  int rounds = 0;
+  Outcome outcome = Outcome::running;  ///< Of the last round.
+  bool stalled = false;
+  bool drifted = false;
+  // These hold for one round.
+  double scale = 1;
+  double gain = 1;  ///< Takes the stopping rule's norms to the device's.
+  double scaled_aim = 0;
+
+  double checked_norm(const Squares& squares, const Work* vector, const char* name) {
+    const double size = root(squares);
     if (std::isfinite(size)) return size;
     const auto row = find_first(queue, n, [=] WS_KERNEL(Index i) { return !is_finite(vector[i]); });
     if (!row) throw Error(Fault::invalid_input, text("the norm of ", name, " overflows in column ", column));
@@ -44,8 +58,7 @@ struct ColumnSolver : ColumnTask {
     x_is_zero = false;
   }
 
-  Residual measure_start(Work* x) {
-    const Residual residual = meter.measure(x);
+  [[nodiscard]] Residual checked(const Residual& residual) const {
     if (std::isfinite(residual.norm)) return residual;
     throw Error(Fault::invalid_input, text("A times the starting point overflows in column ", column));
   }
@@ -66,15 +79,15 @@ struct ColumnSolver : ColumnTask {
       return std::nullopt;
     meter.skips_solved_rows = true;
     solve_rows(matrix.analysis.heavy.data(), vectors.candidate.data(), false);
-    const Residual rest = measure_start(vectors.candidate.data());
+    const Residual rest = checked(meter.measure(vectors.candidate.data()));
     if (!plan.skips_fixed_rows && rest.size >= b_norm / 10) {
       meter.skips_solved_rows = false;
-      if (!x_is_zero) best = measure_start(vectors.x.data());
+      if (!x_is_zero) best = checked(meter.measure(vectors.x.data()));
       return std::nullopt;
     }
     if (has_guess && rest.size > 0) {
       solve_rows(matrix.analysis.fixed.data(), vectors.x.data(), true);
-      best = measure_start(vectors.x.data());
+      best = checked(meter.measure(vectors.x.data()));
     } else {
       vectors.x.swap(vectors.candidate);
       best = rest;
@@ -83,13 +96,29 @@ struct ColumnSolver : ColumnTask {
     return options.relative_to == RelativeTo::rhs ? rest.reducible : best.reducible;
   }
 
+  void queue_squares(const Work* vector, Squares* squares) {
+    reduce<Squares>(queue, n, joined([=] WS_KERNEL(Index i) { return square(vector[i]); }),
+                    [=] WS_KERNEL(const Squares& total) { *squares = total; });
+  }
+
+  /// Queues what begin() takes.
+  void queue_survey() {
+    queue_squares(vectors.b.data(), &meter.mail()->b);
+    if (has_guess) queue_squares(vectors.x.data(), &meter.mail()->guess);
+    if (has_guess && meter.can_queue()) meter.queue_product(vectors.x.data());
+  }
+
   /// Sets the targets, and makes x a starting point whose residual is `best`.
-  void begin() {
+  void begin(const Mail& mail) {
+    b_norm = checked_norm(mail.b, vectors.b.data(), "the right-hand side");
+    if (has_guess) checked_norm(mail.guess, vectors.x.data(), "the guess");
+    if (b_norm == 0) has_guess = false;
+    x_is_zero = !has_guess;
     b_judged = meter.judge(vectors.b.data(), b_norm);
     if (plan.judges_preconditioned && b_judged > 0) meter.lost_weight = b_judged / b_norm;
     best = {b_norm, b_norm, b_judged, b_judged};
     if (x_is_zero && nullspace != nullptr) write_zero_x();
-    if (!x_is_zero) best = measure_start(vectors.x.data());
+    if (!x_is_zero) best = checked(meter.can_queue() ? meter.finish(mail) : meter.measure(vectors.x.data()));
     tell(0, {&best.judged, 1});
     const double rtol = options.rtol.value_or(default_rtol(kSingle));
     const double atol = options.atol.value_or(0);
@@ -109,10 +138,10 @@ struct ColumnSolver : ColumnTask {
     if (options.monitor && !norms.empty()) options.monitor(column, first_iteration, norms);
   }
 
-  [[nodiscard]] int next_burst() const {
+  [[nodiscard]] Count iterations_allowed() const {
     const Count last =
         trial != nullptr ? std::min(trial->next_look(), options.max_iterations) : options.max_iterations;
-    return static_cast<int>(std::min<Count>(plan.burst, last - report.iterations));
+    return last - report.iterations;
   }
 
   /// Lets the trial look at the least residual so far, if that is due.
@@ -124,12 +153,9 @@ struct ColumnSolver : ColumnTask {
                            std::log10(first_reducible / aim));
   }
 
-  /// `gain` takes the stopping rule's norms to the device's.
-  void record_burst(int steps, double ms, double gain) {
+  void record_burst(int steps) {
     report.iterations += steps;
-    if (steps == 0) return;
-    plan.burst = static_cast<int>(std::clamp<double>(steps * kBurstMs / ms, 1, ColumnVectors::kLongestBurst));
-    if (!is_watched()) return;
+    if (steps == 0 || !is_watched()) return;
     std::vector<double> norms = to_host(queue, vectors.history.data(), steps);
     if (!std::isfinite(norms.back())) norms.pop_back();
     for (double& value : norms) value = std::sqrt(value) / gain;
@@ -138,40 +164,24 @@ struct ColumnSolver : ColumnTask {
     from_device.bytes += steps * static_cast<Count>(sizeof(double));
   }
 
-  /// Iterates until the recurrence's residual is `aim`, and leaves the outcome in `candidate`.
-  std::pair<Outcome, Residual> run_round(double aim) {
-    const double scale = scale_for(best.size);
-    const double gain = plan.judges_preconditioned ? scale / matrix.analysis.unit : scale;
-    const double scaled_aim =
+  /// The round iterates until the recurrence's residual is `aim`, and leaves its outcome in `candidate`.
+  void plan_round(double aim) {
+    scale = scale_for(best.size);
+    gain = plan.judges_preconditioned ? scale / matrix.analysis.unit : scale;
+    scaled_aim =
         std::max(aim, (nullspace != nullptr ? kDeepestSingularRound : kEpsilon) * best.reducible) * gain;
-    Method& method = *plan.method;
-    Progress* progress = method.progress();
-    const Work* base = x_is_zero ? nullptr : vectors.x.data();
-    Work* candidate = vectors.candidate.data();
-    method.start(x_is_zero ? vectors.b.data() : vectors.residual.data(), scale,
-                 {0, 1, Outcome::running, 0, next_burst(), scaled_aim * scaled_aim,
-                  is_watched() ? vectors.history.data() : nullptr});
-    while (true) {
-      const Stopwatch burst;
-      if (plan.loop) plan.loop->run();
-      {
-        // The check is queued behind the loop, so a solve that ends in this run waits for the device once.
-        const Gate gate(queue, &progress->paused);
-        method.correct(base, scale, candidate);
-        if (meter.can_queue()) meter.queue_product(candidate);
-      }
-      using Mail = ResidualMeter::Mail;
-      once(queue, [=, mailbox = queue.mailbox<Mail>()] WS_KERNEL() { mailbox->progress = *progress; });
-      const auto seen = queue.collect<Mail>();
-      record_burst(seen.progress.steps, burst.ms(), gain);
-      if (seen.progress.paused == 0)
-        return {seen.progress.outcome, meter.can_queue() ? meter.finish(seen) : meter.measure(candidate)};
-      const double least = std::min(best.reducible, std::sqrt(seen.progress.least_squared) / gain);
-      if (gives_up(least) || next_burst() == 0 || stop.stop_requested()) {
-        method.correct(base, scale, candidate);
-        return {Outcome::running, meter.measure(candidate)};
-      }
-      once(queue, [=, steps = next_burst()] WS_KERNEL() {
+    stage = Stage::starting;
+  }
+
+  /// Readies the lane for a run of the loop.
+  void queue_burst(int burst) {
+    const auto steps = static_cast<int>(std::min<Count>(burst, iterations_allowed()));
+    if (stage == Stage::starting) {
+      method.start(x_is_zero ? vectors.b.data() : vectors.residual.data(), scale,
+                   {0, 1, Outcome::running, 0, steps, scaled_aim * scaled_aim,
+                    is_watched() ? vectors.history.data() : nullptr});
+    } else if (stage == Stage::paused) {
+      once(queue, [=, progress = method.progress()] WS_KERNEL() {
         progress->halt = 0;
         progress->steps = 0;
         progress->most_steps = steps;
@@ -179,51 +189,82 @@ struct ColumnSolver : ColumnTask {
     }
   }
 
+  void queue_candidate() {
+    method.correct(x_is_zero ? nullptr : vectors.x.data(), scale, vectors.candidate.data());
+  }
+
+  /// The check is queued behind the loop, so a solve that ends in this run waits for the device once.
+  void queue_check() {
+    if (stage == Stage::finished) return;
+    const Progress* progress = method.progress();
+    {
+      const Gate gate(queue, &progress->paused);
+      queue_candidate();
+      if (meter.can_queue()) meter.queue_product(vectors.candidate.data());
+    }
+    for_each(queue, 1, joined([=, mail = meter.mail()] WS_KERNEL(Count) { mail->progress = *progress; }));
+  }
+
+  /// Takes the outcome of a run of the loop.
+  void look(const Mail& mail) {
+    record_burst(mail.progress.steps);
+    Work* candidate = vectors.candidate.data();
+    if (mail.progress.paused == 0)
+      return end_round(mail.progress.outcome,
+                       meter.can_queue() ? meter.finish(mail) : meter.measure(candidate));
+    stage = Stage::paused;
+    const double least = std::min(best.reducible, std::sqrt(mail.progress.least_squared) / gain);
+    if (!gives_up(least) && iterations_allowed() > 0 && !stop.stop_requested()) return;
+    queue_candidate();
+    end_round(Outcome::running, meter.measure(candidate));
+  }
+
   /// Whether b itself, and not the rounding in A x, is what keeps the residual in the null space.
   bool b_is_inconsistent() {
     return meter.lost_part_of_b() > std::max({target, best.lost / 2, 100 * kEpsilon * b_judged});
   }
 
-  /// Whether a round that ended like this shows that more of them are of no use.
-  [[nodiscard]] bool has_stalled(Outcome outcome, const Residual& reached) const {
+  /// Whether the last round shows that more of them are of no use.
+  [[nodiscard]] bool has_stalled(const Residual& reached) const {
     if (outcome == Outcome::running) return false;
     return !(reached.reducible < best.reducible * (outcome == Outcome::restart ? 1 - 1e-9 : 0.5));
   }
 
-  StopReason iterate() {
-    bool stalled = false;
-    bool drifted = false;
-    Outcome outcome = Outcome::running;
-    for (bool first = true;; first = false) {
-      if (best.judged <= target && (stalled || best.reducible <= reducible_target)) {
-        return best.judged <= relative_target ? StopReason::rtol : StopReason::atol;
-      }
-      if (outcome == Outcome::indefinite) return StopReason::indefinite;
-      if (outcome == Outcome::breakdown && stalled) return StopReason::breakdown;
-      if (stalled || best.reducible == 0 || (best.lost > target && best.reducible <= reducible_target)) {
-        return b_is_inconsistent() ? StopReason::inconsistent : StopReason::stagnation;
-      }
-      if (stop.stop_requested()) return StopReason::cancelled;
-      if (report.iterations >= options.max_iterations || gives_up(best.reducible))
-        return StopReason::max_iterations;
-
-      // ‖r‖² = reducible² + lost². After a recurrence has drifted, the next aims lower to leave room for
-      // that.
-      const double room =
-          best.lost < target ? target * std::sqrt(1 - std::pow(best.lost / target, 2)) : target;
-      drifted |= outcome == Outcome::ended_on_target;
-      Residual reached;
-      std::tie(outcome, reached) = run_round(std::min(room, reducible_target) / (drifted ? 4 : 1));
-      if (!std::isfinite(reached.norm + reached.judged)) return StopReason::breakdown;
-      if (plan.factors) tell(++report.iterations, {&reached.judged, 1});
-      stalled = has_stalled(outcome, reached);
-      if (reached.reducible < best.reducible ||
-          (first && outcome == Outcome::running && plan.error_only_falls)) {
-        vectors.x.swap(vectors.candidate);
-        x_is_zero = false;
-        best = reached;
-      }
+  void end_round(Outcome how, const Residual& reached) {
+    outcome = how;
+    if (!std::isfinite(reached.norm + reached.judged)) return finish(StopReason::breakdown);
+    if (plan.factors) tell(++report.iterations, {&reached.judged, 1});
+    stalled = has_stalled(reached);
+    const bool first = ++rounds == 1;
+    if (reached.reducible < best.reducible ||
+        (first && outcome == Outcome::running && plan.error_only_falls)) {
+      vectors.x.swap(vectors.candidate);
+      x_is_zero = false;
+      best = reached;
     }
+    decide();
+  }
+
+  std::optional<StopReason> reason_to_stop() {
+    if (best.judged <= target && (stalled || best.reducible <= reducible_target))
+      return best.judged <= relative_target ? StopReason::rtol : StopReason::atol;
+    if (outcome == Outcome::indefinite) return StopReason::indefinite;
+    if (outcome == Outcome::breakdown && stalled) return StopReason::breakdown;
+    if (stalled || best.reducible == 0 || (best.lost > target && best.reducible <= reducible_target))
+      return b_is_inconsistent() ? StopReason::inconsistent : StopReason::stagnation;
+    if (stop.stop_requested()) return StopReason::cancelled;
+    if (report.iterations >= options.max_iterations || gives_up(best.reducible))
+      return StopReason::max_iterations;
+    return std::nullopt;
+  }
+
+  /// Finishes, or plans another round.
+  void decide() {
+    if (const std::optional<StopReason> reason = reason_to_stop()) return finish(*reason);
+    // ‖r‖² = reducible² + lost². After a recurrence has drifted, the next aims lower to leave room for that.
+    const double room = best.lost < target ? target * std::sqrt(1 - std::pow(best.lost / target, 2)) : target;
+    drifted |= outcome == Outcome::ended_on_target;
+    plan_round(std::min(room, reducible_target) / (drifted ? 4 : 1));
   }
 
   /// The first empty row in which b is not zero, if those rows alone keep the residual above the target.
@@ -248,13 +289,9 @@ struct ColumnSolver : ColumnTask {
     return evidence;
   }
 
-  Attempt solve() {
-    b_norm = checked_norm(vectors.b.data(), "the right-hand side");
-    if (has_guess) checked_norm(vectors.x.data(), "the guess");
-    if (b_norm == 0) has_guess = false;
-    x_is_zero = !has_guess;
-    begin();
-    report.reason = iterate();
+  void finish(StopReason reason) {
+    stage = Stage::finished;
+    report.reason = reason;
     if (x_is_zero) {
       write_zero_x();
       queue.wait();
@@ -264,14 +301,57 @@ struct ColumnSolver : ColumnTask {
     if (report.iterations > 0)
       report.digits = std::min(std::log10(first_reducible / best.reducible), -std::log10(kEpsilon));
     report.is_final = give_verdict(report, gather_evidence());
-    return std::move(report);
   }
+
+  void start(const Mail& mail) {
+    try {
+      begin(mail);
+      decide();
+    } catch (const Error& error) {
+      if (error.fault() != Fault::invalid_input) throw;
+      report.error = std::current_exception();
+      stage = Stage::finished;
+    }
+  }
+
+  [[nodiscard]] bool is_running() const { return stage != Stage::finished; }
 };
 
 }  // namespace
 
-Attempt solve_column(const ColumnTask& task) {
-  return ColumnSolver{task}.solve();
+std::vector<Attempt> solve_columns(std::span<const ColumnTask> tasks) {
+  Queue& queue = tasks.front().queue;
+  const auto width = static_cast<int>(tasks.size());
+  std::vector<ColumnSolver> columns;
+  columns.reserve(width);
+  for (int k = 0; k < width; ++k) columns.push_back({tasks[k], k});
+
+  Lockstep::run(queue, width, [&](int k) { columns[k].queue_survey(); });
+  BlockMail mail = queue.collect<BlockMail>();
+  for (int k = 0; k < width; ++k) columns[k].start(mail[k]);
+
+  while (std::ranges::any_of(columns, &ColumnSolver::is_running)) {
+    Iteration& iteration = tasks.front().plan.iteration(queue, width);
+    const Stopwatch burst;
+    Lockstep::run(queue, width, [&](int k) { columns[k].queue_burst(iteration.burst); });
+    if (iteration.loop) iteration.loop->run();
+    Lockstep::run(queue, width, [&](int k) { columns[k].queue_check(); });
+    mail = queue.collect<BlockMail>();
+    const double ms = burst.ms();
+    int steps = 0;
+    for (int k = 0; k < width; ++k) {
+      if (!columns[k].is_running()) continue;
+      steps = std::max(steps, mail[k].progress.steps);
+      columns[k].look(mail[k]);
+    }
+    if (steps > 0)
+      iteration.burst =
+          static_cast<int>(std::clamp<double>(steps * kBurstMs / ms, 1, ColumnVectors::kLongestBurst));
+  }
+  std::vector<Attempt> attempts;
+  attempts.reserve(width);
+  for (ColumnSolver& column : columns) attempts.push_back(std::move(column.report));
+  return attempts;
 }
 
 }  // namespace warmsolve::solvers::WS_TYPE

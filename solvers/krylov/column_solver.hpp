@@ -1,6 +1,9 @@
 #pragma once
 
+#include <exception>
+#include <span>
 #include <stop_token>
+#include <vector>
 
 #include "solvers/choice/trial.hpp"
 #include "solvers/krylov/plan.hpp"
@@ -43,13 +46,14 @@ struct ColumnTask {
 };
 
 struct Attempt : ColumnReport {
-  double digits = 0;     ///< The powers of ten by which the residual fell.
-  bool is_final = true;  ///< No other route would do better.
+  double digits = 0;         ///< The powers of ten by which the residual fell.
+  bool is_final = true;      ///< No other route would do better.
+  std::exception_ptr error;  ///< An Error, giving the place, if b or the guess is not finite.
 };
 
 /// Solves in rounds. Each runs the method on the true residual b - Ax, scaled to a norm near 1, and then
 /// recomputes that residual: only it decides convergence, and a recurrence that drifted gets another round.
-/// Throws Error, giving the place, if b or the guess is not finite.
-Attempt solve_column(const ColumnTask& task);
+/// The tasks have the same plan, and task k takes its lane k. They share only their kernels and waits.
+std::vector<Attempt> solve_columns(std::span<const ColumnTask> tasks);
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -1,10 +1,31 @@
-// The direct method. A start is one solve with the factors, so solve_column()'s rounds are iterative
+// The direct method. A start is one solve with the factors, so solve_columns()'s rounds are iterative
 // refinement against the true residual.
 
 #include "solvers/krylov/method.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
+
+struct Substitution {
+  Factorization* factors;
+  Index rows;
+  const Scalar* b;
+  Scalar* x;
+};
+
+/// The libraries take a block's columns in one array.
+void substitute_together(Queue& queue, std::span<const Step* const> steps) {
+  const auto& first = steps[0]->task<Substitution>();
+  const auto columns = static_cast<int>(steps.size());
+  const Count n = first.rows;
+  const Buffer<Scalar> b(queue, n * columns);
+  const Buffer<Scalar> x(queue, n * columns);
+  for (int k = 0; k < columns; ++k)
+    queue.copy(b.data() + k * n, steps[k]->task<Substitution>().b, n * sizeof(Scalar));
+  first.factors->solve(b.data(), x.data(), columns);
+  for (int k = 0; k < columns; ++k)
+    queue.copy(steps[k]->task<Substitution>().x, x.data() + k * n, n * sizeof(Scalar));
+}
 
 class Direct final : public Method {
  public:
@@ -24,7 +45,8 @@ class Direct final : public Method {
       *progress = initial;
       progress->end(Outcome::ended_on_target);
     });
-    factors_.solve(r_.data(), d_.data());
+    if (queue_.steps() == nullptr) return factors_.solve(r_.data(), d_.data());
+    put_off(queue_, substitute_together, &factors_, Substitution{&factors_, n_, r_.data(), d_.data()});
   }
 
   void iterate() override {}

@@ -1,4 +1,4 @@
-// GMRES(m), for any matrix. A start is one cycle; solve_column() restarts it from the true residual. The
+// GMRES(m), for any matrix. A start is one cycle; solve_columns() restarts it from the true residual. The
 // flexible form keeps each z = M⁻¹u, so that M need not be the same linear map each time.
 
 #include "solvers/krylov/hessenberg.hpp"

@@ -9,7 +9,7 @@
 namespace warmsolve::solvers::WS_TYPE {
 
 /// A Krylov recurrence for A d = r from d = 0, bound to one matrix, preconditioner and norm. It only queues
-/// kernels; solve_column() scales r, repeats the iteration and checks the result.
+/// kernels, for one column; solve_columns() scales r, repeats the iteration and checks the result.
 class Method {
  public:
   virtual ~Method() = default;

@@ -109,20 +109,44 @@ Plan::Plan(const Route& route, SetupRequest request, std::shared_ptr<ReadyPrecon
   error_only_falls = route.method == "cg";
   skips_fixed_rows =
       entry.hermitian || !ready->info.levels.empty() || request.matrix.analysis.fixed_rows_are_faint;
-  method = entry.make(request, *ready->preconditioner);
-  loop = std::make_unique<Loop>(
-      request.queue, &method->progress()->halt, [this] { method->iterate(); },
-      entry.restarts && ready->info.levels.empty() ? restart : 0);
+  add_lane(request);
+  iteration(request.queue, 1);
 }
 
 Plan::Plan(const Route& route, const SetupRequest& request, std::unique_ptr<Factorization> factored)
-    : route(route),
-      ready(std::make_shared<ReadyPreconditioner>()),
-      factors(std::move(factored)),
-      method(make_direct(request, *factors)) {
+    : route(route), ready(std::make_shared<ReadyPreconditioner>()), factors(std::move(factored)) {
+  add_lane(request);
   ready->info = {.name = route.factored_by(),
                  .bytes = factors->bytes(),
                  .factor_entries = std::max<Count>(factors->cost().entries, 1)};
+}
+
+void Plan::add_lane(const SetupRequest& request) {
+  const Count before = request.queue.bytes();
+  Lane lane;
+  if (factors) {
+    lane.method = make_direct(request, *factors);
+  } else {
+    if (!lanes.empty()) lane.twin = ready->preconditioner->twin();
+    lane.preconditioner = (lane.twin ? lane.twin : ready->preconditioner).get();
+    lane.method = look_up(kMethods, route.method, "method").make(request, *lane.preconditioner);
+  }
+  // A lane whose column needs no iteration is never started, and must sit out the others' loop.
+  once(request.queue, [progress = lane.method->progress()] WS_KERNEL() { progress->halt = 1; });
+  lanes.push_back(std::move(lane));
+  lane_bytes = request.queue.bytes() - before;
+}
+
+Iteration& Plan::iteration(Queue& queue, int columns) {
+  Iteration& found = iterations.at(columns - 1);
+  if (found.loop || factors) return found;
+  std::vector<const int*> halts(columns);
+  for (int k = 0; k < columns; ++k) halts[k] = &lanes[k].method->progress()->halt;
+  const bool in_cycles = look_up(kMethods, route.method, "method").restarts && ready->info.levels.empty();
+  found.loop = std::make_unique<Loop>(
+      queue, std::move(halts), [this](int column) { lanes[column].method->iterate(); },
+      in_cycles ? restart : 0);
+  return found;
 }
 
 bool Plan::serves(const Operator& matrix, const SolveOptions& options) const {

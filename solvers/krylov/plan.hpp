@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "solvers/device/loop.hpp"
 #include "solvers/krylov/method.hpp"
@@ -20,6 +22,19 @@ struct ReadyPreconditioner {
 
 std::string preconditioner_settings(const Route& route, const Operator& matrix, const SolveOptions& options);
 
+/// What one column of a block has to itself.
+struct Lane {
+  Preconditioner* preconditioner = nullptr;  ///< Null for the direct method.
+  std::unique_ptr<Preconditioner> twin;      ///< Null in the first lane, which has the original.
+  std::unique_ptr<Method> method;
+};
+
+/// The iteration of a number of lanes.
+struct Iteration {
+  std::unique_ptr<Loop> loop;  ///< Null for the direct method.
+  int burst = 2;               ///< The iterations that one run of the loop may take before the host looks in.
+};
+
 /// A method and a preconditioner, set up for one matrix, with their iteration recorded.
 struct Plan {
   /// `shared` is null, or a preconditioner with the same settings. It fills in request.definite.
@@ -30,6 +45,12 @@ struct Plan {
   /// Whether a set-up with these options would give this plan again, on the same null space.
   [[nodiscard]] bool serves(const Operator& matrix, const SolveOptions& options) const;
 
+  /// Makes room for one more column. The request is like the one that the plan was made with.
+  void add_lane(const SetupRequest& request);
+
+  /// That of the first `columns` lanes. It is recorded when first asked for.
+  Iteration& iteration(Queue& queue, int columns);
+
   Route route;
   Norm norm = Norm::true_residual;
   int restart = 0;
@@ -38,9 +59,9 @@ struct Plan {
   bool judges_preconditioned = false;
   bool error_only_falls = false;  ///< Even where the residual grows.
   bool skips_fixed_rows = true;   ///< The fixed rows' unknowns must be solved before it starts.
-  std::unique_ptr<Method> method;
-  std::unique_ptr<Loop> loop;  ///< Null for the direct method.
-  int burst = 2;               ///< The iterations that one run of the loop may take before the host looks in.
+  std::vector<Lane> lanes;
+  Count lane_bytes = 0;  ///< What the last lane took.
+  std::array<Iteration, kWidestBlock> iterations;
 };
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -68,7 +68,7 @@ Plan* PlanStore::ready_plan(const Route& route, Chooser& search, const SolveOpti
   if (const auto found = plans_.find(route); found != plans_.end() && found->second->serves(matrix_, options))
     return found->second.get();
   ++changes_;
-  const SetupRequest request{queue_, matrix_, hints_, options, nullspace_.get()};
+  const SetupRequest request = this->request(options);
   std::unique_ptr<Plan> plan;
   if (route.is_direct()) {
     auto factors = std::make_unique<Factorization>(queue_, matrix_, route.factoring, host_budget_);

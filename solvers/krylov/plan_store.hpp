@@ -23,6 +23,9 @@ class PlanStore {
   /// Frees a plan that a search has left, unless a request has named it in full.
   void discard(const Route& route);
 
+  [[nodiscard]] SetupRequest request(const SolveOptions& options) const {
+    return {queue_, matrix_, hints_, options, nullspace_.get()};
+  }
   [[nodiscard]] Nullspace* nullspace() const { return nullspace_.get(); }
   [[nodiscard]] std::vector<PreconditionerInfo> resident() const;
 

@@ -30,13 +30,15 @@ void visit_port(const Port& port, Use use) {
 
 template <class Body>
 void for_each_with(const Port& port, Queue& queue, Count n, Body body, Count cost = 1) {
-  visit_port(port, [&](auto kind) { for_each(queue, n, Ported<Body, decltype(kind)>{body, kind}, cost); });
+  visit_port(port, [&](auto kind) {
+    for_each(queue, n, joined(Ported<Body, decltype(kind)>{body, kind}), cost);
+  });
 }
 
 template <class T, class Body, class Finish>
 void reduce_with(const Port& port, Queue& queue, Count n, Body body, Finish finish, Count cost = 1) {
   visit_port(port, [&](auto kind) {
-    reduce<T>(queue, n, Ported<Body, decltype(kind)>{body, kind}, finish, cost);
+    reduce<T>(queue, n, joined(Ported<Body, decltype(kind)>{body, kind}), finish, cost);
   });
 }
 

@@ -29,7 +29,7 @@ void ResidualMeter::queue_product(const Work* x) {
         const Squares rest = solved ? Squares{} : all;
         return Sums<6>{all[0], all[1], all[2], rest[0], rest[1], rest[2]};
       },
-      [mailbox = queue.mailbox<Mail>()] WS_KERNEL(const Sums<6>& squares) { mailbox->squares = squares; });
+      [mailbox = mail()] WS_KERNEL(const Sums<6>& squares) { mailbox->squares = squares; });
 }
 
 Residual ResidualMeter::finish(const Mail& mail) {
@@ -45,13 +45,13 @@ Residual ResidualMeter::finish(const Mail& mail) {
 Residual ResidualMeter::measure(Work* x) {
   if (nullspace != nullptr) nullspace->remove_from(x);
   queue_product(x);
-  return finish(queue.collect<Mail>());
+  return finish(queue.collect<BlockMail>()[lane]);
 }
 
 double ResidualMeter::judge(const Work* vector, double size) {
   if (!plan.judges_preconditioned || size == 0 || !std::isfinite(size)) return size;
   const double scale = scale_for(size);
-  precondition(queue, matrix.rows(), *plan.ready->preconditioner, scale, vector, spare);
+  precondition(queue, matrix.rows(), *plan.lanes[lane].preconditioner, scale, vector, spare);
   return norm(queue, spare, matrix.rows()) * matrix.analysis.unit / scale;
 }
 

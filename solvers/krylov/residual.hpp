@@ -19,24 +19,32 @@ inline double scale_for(double size) {
   return std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000));
 }
 
+/// What comes back from the device for one column.
+struct Mail {
+  Sums<6> squares;  ///< Those of the residual, and of its reducible part.
+  Squares b;
+  Squares guess;
+  Progress progress;
+};
+
+/// One wait brings it all.
+using BlockMail = std::array<Mail, kWidestBlock>;
+
 /// Recomputes residuals from the matrix's exact values, in double precision. Each leaves its reducible part
 /// in `residual`.
 struct ResidualMeter {
-  /// What comes back from the device in one wait.
-  struct Mail {
-    Sums<6> squares;  ///< Those of the residual, and of its reducible part.
-    Progress progress;
-  };
-
   Queue& queue;
   const Operator& matrix;
   Nullspace* nullspace;
   Plan& plan;
+  int lane;
   const Work* b;
   Work* residual;
   Work* spare;                     ///< Needed only under the preconditioned norm.
   bool skips_solved_rows = false;  ///< Fixed rows, and heavy ones at their rounding floor, are not reducible.
   double lost_weight = 1;          ///< What takes a norm in the null space to the stopping rule's.
+
+  [[nodiscard]] Mail* mail() const { return queue.mailbox<BlockMail>()->data() + lane; }
 
   /// Whether queue_product() and finish() measure x without changing it.
   [[nodiscard]] bool can_queue() const { return nullspace == nullptr; }

@@ -1,5 +1,6 @@
 warmsolve_test(solvers_test
-  SOURCES amg_nonsymmetric_test.cpp amg_test.cpp assembly_test.cpp auto_test.cpp cg_test.cpp chooser_test.cpp
+  SOURCES amg_nonsymmetric_test.cpp amg_test.cpp assembly_test.cpp auto_test.cpp
+          block_test.cpp cg_test.cpp chooser_test.cpp
           direct_test.cpp fixture.cpp krylov_test.cpp matrices.cpp methods_test.cpp nullspace_test.cpp
           petsc_values_test.cpp property_test.cpp reference.cpp stopping_test.cpp suitability_test.cpp
           system_test.cpp textbook_test.cpp trial_test.cpp typed.cpp

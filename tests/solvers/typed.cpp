@@ -67,7 +67,7 @@ TypedSolution TypedSystem::solve(const Values& b, const SolveOptions& options, c
   Raw x = encode(Values(b.size(), std::numeric_limits<double>::quiet_NaN()), scalars);
   const Raw raw_b = encode(b, scalars);
   const Raw raw_guess = encode(guess, scalars);
-  const SolveReport report = system->solve({1, raw_b, raw_guess, x}, options, {});
+  const SolveReport report = system->solve({std::ssize(b) / std::ssize(a), raw_b, raw_guess, x}, options, {});
   return {report.columns.front(), decode(x, scalars), report};
 }
 

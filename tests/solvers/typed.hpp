@@ -34,7 +34,6 @@ struct TypedSolution : ColumnReport {
 struct TypedSystem {
   TypedSystem(Device& device, const Scalars& kind, Sparse matrix);
 
-  /// One column.
   [[nodiscard]] TypedSolution solve(const Values& b, const SolveOptions& options,
                                     const Values& guess = {}) const;
 

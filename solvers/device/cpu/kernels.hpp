@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "solvers/device/buffer.hpp"
+#include "solvers/device/lockstep.hpp"
 #include "solvers/device/totals.hpp"
 
 namespace warmsolve::solvers::cpu {
@@ -24,6 +25,7 @@ inline bool gate_closed(const Queue& queue) {
 /// `cost` is the number of simple steps in one call of the body.
 template <class Body>
 void for_each(Queue& queue, Count n, Body body, Count cost = 1) {
+  if (queue.steps() != nullptr) return run_later(queue, [=, &queue] { for_each(queue, n, body, cost); });
   if (gate_closed(queue)) return;
 #pragma omp parallel for schedule(static) firstprivate(body) if (n * cost > kGrain)
   for (Count i = 0; i < n; ++i) body(i);
@@ -32,6 +34,8 @@ void for_each(Queue& queue, Count n, Body body, Count cost = 1) {
 /// The parts do not depend on the number of threads, so neither does the result.
 template <class T, class Body, class Finish>
 void reduce(Queue& queue, Count n, Body body, Finish finish, Count cost = 1) {
+  if (queue.steps() != nullptr)
+    return run_later(queue, [=, &queue] { reduce<T>(queue, n, body, finish, cost); });
   if (gate_closed(queue)) return;
   constexpr Count kMostParts = 256;
   const Count parts = std::clamp<Count>(4 * n * cost / kGrain, 1, kMostParts);
@@ -69,6 +73,8 @@ struct Team {
 
 template <class Body>
 void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
+  if (queue.steps() != nullptr)
+    return run_later(queue, [=, &queue] { for_each_team(queue, n, shape, body); });
   if (gate_closed(queue)) return;
   const int threads = n * shape.lanes > kGrain / 8 ? omp_get_max_threads() : 1;
   const Count stride = shape.scratch == 0 ? 0 : shape.scratch + 32;  // No cache line is shared.

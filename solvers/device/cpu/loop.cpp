@@ -1,17 +1,18 @@
 #include "solvers/device/loop.hpp"
 
+#include <algorithm>
+
 namespace warmsolve::solvers::cpu {
 
 struct Loop::Recording {};
 
-Loop::Loop(Queue& queue, const int* halt, std::function<void()> body, int /*usual_turns*/)
-    : queue_(queue), halt_(halt), body_(std::move(body)) {}
+Loop::Loop(Queue& queue, std::vector<const int*> halts, std::function<void(int)> body, int /*usual_turns*/)
+    : queue_(queue), halts_(std::move(halts)), body_(std::move(body)) {}
 
 Loop::~Loop() = default;
 
 void Loop::run() {
-  const Gate gate(queue_, halt_);
-  while (*halt_ == 0) body_();
+  while (std::ranges::any_of(halts_, [](const int* halt) { return *halt == 0; })) turn();
 }
 
 }  // namespace warmsolve::solvers::cpu

@@ -31,69 +31,113 @@ __device__ Word unlike_empty(Word bits) {
   return bits == ~Word{0} ? bits - 1 : bits;
 }
 
-/// Ends a reduction without a fence, an atomic or another launch. Each block stores its subtotal in its
-/// slots; the last block of the grid polls them all, adds them in a fixed order, empties them again and
-/// calls finish. No block waits for that one, so it cannot deadlock.
+template <class T>
+using SlotWords = std::array<std::uint64_t, sizeof(T) / sizeof(std::uint64_t)>;
+
+/// Stores this block's subtotal in its slots.
+template <class T>
+__device__ void publish(const T& subtotal, volatile std::uint64_t* slots) {
+  const auto words = recast<SlotWords<T>>(subtotal);
+  static_assert(sizeof(T) <= kMostTotals * sizeof(std::uint64_t));
+  for (unsigned k = 0; k < words.size(); ++k) slots[k * kMostBlocks + blockIdx.x] = unlike_empty(words[k]);
+}
+
+/// Waits for a block's subtotal, and empties its slots.
+template <class T>
+__device__ T take_published(volatile std::uint64_t* slots, unsigned block) {
+  SlotWords<T> words;
+  bool arrived = false;
+  while (!arrived) {
+    arrived = true;
+    for (unsigned k = 0; k < words.size(); ++k) {
+      words[k] = slots[k * kMostBlocks + block];
+      arrived &= words[k] != kEmptySlot;
+    }
+  }
+  for (unsigned k = 0; k < words.size(); ++k) slots[k * kMostBlocks + block] = kEmptySlot;
+  return recast<T>(words);
+}
+
+/// Ends a reduction without a fence, an atomic or another launch. The last block of the grid takes what the
+/// others publish, adds it in a fixed order and calls finish. No block waits for that one, so it cannot
+/// deadlock.
 template <class T, class Finish>
 __device__ void combine_in_grid(T subtotal, volatile std::uint64_t* slots, const Finish& finish) {
-  constexpr int kWords = sizeof(T) / sizeof(std::uint64_t);
-  using Words = std::array<std::uint64_t, kWords>;
-  static_assert(kWords <= kMostTotals);
   __shared__ T per_warp[kLargeBlock / kWarp];
   const unsigned others = gridDim.x - 1;
   if (blockIdx.x < others) {
     subtotal = combine_in_block(subtotal, per_warp);
-    if (threadIdx.x != 0) return;
-    const auto words = recast<Words>(subtotal);
-    for (int k = 0; k < kWords; ++k) slots[k * kMostBlocks + blockIdx.x] = unlike_empty(words[k]);
+    if (threadIdx.x == 0) publish(subtotal, slots);
     return;
   }
-  for (unsigned block = threadIdx.x; block < others; block += blockDim.x) {
-    Words other;
-    bool arrived = false;
-    while (!arrived) {
-      arrived = true;
-      for (int k = 0; k < kWords; ++k) {
-        other[k] = slots[k * kMostBlocks + block];
-        arrived &= other[k] != kEmptySlot;
-      }
-    }
-    for (int k = 0; k < kWords; ++k) slots[k * kMostBlocks + block] = kEmptySlot;
-    subtotal.include(recast<T>(other));
-  }
+  for (unsigned block = threadIdx.x; block < others; block += blockDim.x)
+    subtotal.include(take_published<T>(slots, block));
   subtotal = combine_in_block(subtotal, per_warp);
   if (threadIdx.x == 0) finish(subtotal);
 }
 
-template <class Body>
-__global__ void __launch_bounds__(kLargeBlock) for_each_kernel(const int* gate, Count n, Body body) {
-  allow_next_kernel();
-  await_previous_kernel();
-  if (read_gate(gate) != 0) return;
-  for (Count i = thread_index(); i < n; i += thread_count()) body(i);
+/// for_each or reduce, for one column.
+template <class T, class Body, class Finish>
+struct Pass {
+  const int* gate;
+  Count n;
+  Body body;
+  Finish finish;
+
+  __device__ void run([[maybe_unused]] std::uint64_t* slots) const {
+    allow_next_kernel();
+    await_previous_kernel();
+    if (read_gate(gate) != 0) return;
+    if constexpr (std::is_same_v<T, NoTotals>) {
+      for (Count i = thread_index(); i < n; i += thread_count()) body(i);
+    } else {
+      T subtotal = T::neutral();
+      for (Count i = thread_index(); i < n; i += thread_count()) subtotal.include(body(i));
+      combine_in_grid(subtotal, slots, finish);
+    }
+  }
+};
+
+template <class Task>
+__global__ void __launch_bounds__(kLargeBlock) pass_kernel(std::uint64_t* slots, Task task) {
+  task.run(slots);
 }
 
-template <class T, class Body, class Finish>
+template <class Task>
 __global__ void __launch_bounds__(kLargeBlock)
-    reduce_kernel(const int* gate, std::uint64_t* slots, Count n, Body body, Finish finish) {
-  allow_next_kernel();
-  await_previous_kernel();
-  if (read_gate(gate) != 0) return;
-  T subtotal = T::neutral();
-  for (Count i = thread_index(); i < n; i += thread_count()) subtotal.include(body(i));
-  combine_in_grid(subtotal, slots, finish);
+    joined_pass_kernel(std::uint64_t* slots, const __grid_constant__ PerColumn<Task> tasks) {
+  const Task task = tasks[blockIdx.y];
+  task.run(slots + blockIdx.y * kSlotsOfColumn);
+}
+
+template <class Task>
+void launch_joined(Queue& queue, std::span<const Step* const> steps) {
+  constexpr auto kernel = joined_pass_kernel<Task>;
+  PerColumn<Task> tasks;
+  for (const Step* step : steps) tasks.add(step->task<Task>());
+  launch_now<kernel>(queue, resident_grid<kernel>(queue, steps[0]->task<Task>().n, tasks.count),
+                     queue.native().slots, tasks);
+}
+
+template <class Body>
+inline constexpr bool kIsJoined = false;
+template <class Body>
+inline constexpr bool kIsJoined<Joined<Body>> = true;
+
+template <class T, class Body, class Finish>
+void reduce(Queue& queue, Count n, Body body, Finish finish, Count /*cost*/ = 1) {
+  using Task = Pass<T, Body, Finish>;
+  const Task task{queue.gate(), n, body, finish};
+  if constexpr (kIsJoined<Body>) {
+    if (queue.steps() != nullptr) return put_off(queue, launch_joined<Task>, &queue, task);
+  }
+  constexpr auto kernel = pass_kernel<Task>;
+  launch<kernel>(queue, resident_grid<kernel>(queue, n), queue.native().slots, task);
 }
 
 template <class Body>
 void for_each(Queue& queue, Count n, Body body, Count /*cost*/ = 1) {
-  constexpr auto kernel = for_each_kernel<Body>;
-  launch<kernel>(queue, resident_grid<kernel>(queue, n), queue.gate(), n, body);
-}
-
-template <class T, class Body, class Finish>
-void reduce(Queue& queue, Count n, Body body, Finish finish, Count /*cost*/ = 1) {
-  constexpr auto kernel = reduce_kernel<T, Body, Finish>;
-  launch<kernel>(queue, resident_grid<kernel>(queue, n), queue.gate(), queue.native().slots, n, body, finish);
+  reduce<NoTotals>(queue, n, body, NoTotals{});
 }
 
 __device__ inline Index atomic_load(Index* word) {

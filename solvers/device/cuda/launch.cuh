@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "solvers/device/cuda/native.cuh"
+#include "solvers/device/lockstep.hpp"
 
 namespace warmsolve::solvers::cuda {
 
@@ -16,6 +17,19 @@ struct LaunchShape {
   int blocks;
   int threads;
   int shared_bytes = 0;
+  int columns = 1;  ///< The grid's second dimension.
+};
+
+/// A kernel's argument that holds a T for each column of a block. T need not have a default.
+template <class T>
+struct PerColumn {
+  int count = 0;
+  alignas(T) std::byte bytes[kWidestBlock * sizeof(T)]{};
+
+  void add(const T& value) {
+    std::memcpy(bytes + count++ * sizeof(T), static_cast<const void*>(&value), sizeof(T));
+  }
+  __device__ const T& operator[](int column) const { return reinterpret_cast<const T*>(bytes)[column]; }
 };
 
 /// In a recorded loop, lets the next kernel start while this one runs (programmatic dependent launch).
@@ -64,26 +78,25 @@ __device__ inline Count thread_count() {
 }
 
 /// A grid for a kernel that strides over `threads` items: no more blocks than can be resident, and small
-/// ones where that spreads little work over more multiprocessors.
-template <auto kernel>
-LaunchShape resident_grid(const Queue& queue, Count threads) {
+/// ones where that spreads little work over more multiprocessors. Each column has that many items.
+template <auto kernel, int kLargest = kLargeBlock>
+LaunchShape resident_grid(const Queue& queue, Count threads, int columns = 1, int block = 128) {
   static const int resident = [] {
     int blocks = 0;
-    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, kLargeBlock, 0), "sizing a kernel");
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, kLargest, 0), "sizing a kernel");
     return blocks;
   }();
   const Count processors = queue.native().card.properties.multiProcessorCount;
-  int block = 128;
-  while (block < kLargeBlock && threads > processors * block) block *= 2;
-  const Count most = std::min<Count>(processors * resident, kMostBlocks);
-  return {static_cast<int>(std::clamp<Count>(divide_up<Count>(threads, block), 1, most)), block};
+  while (block < kLargest && threads * columns > processors * block) block *= 2;
+  const Count most = std::clamp<Count>(processors * resident / columns, 1, kMostBlocks);
+  return {static_cast<int>(std::clamp<Count>(divide_up<Count>(threads, block), 1, most)), block, 0, columns};
 }
 
 template <auto kernel>
 inline const bool kListed = (all_kernels().push_back(reinterpret_cast<const void*>(kernel)), true);
 
 template <auto kernel, class... Arguments>
-void launch(Queue& queue, LaunchShape grid, Arguments... arguments) {
+void launch_now(Queue& queue, LaunchShape grid, const Arguments&... arguments) {
   static_cast<void>(kListed<kernel>);
   static const bool can_await = [] {
     cudaFuncAttributes attributes{};
@@ -94,11 +107,21 @@ void launch(Queue& queue, LaunchShape grid, Arguments... arguments) {
   cudaLaunchAttribute early_start{};
   early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early_start.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config{
-      dim3(grid.blocks), dim3(grid.threads), static_cast<std::size_t>(grid.shared_bytes),
-      native.stream,     &early_start,       native.recording && can_await ? 1U : 0U};
+  cudaLaunchConfig_t config{dim3(grid.blocks, grid.columns),
+                            dim3(grid.threads),
+                            static_cast<std::size_t>(grid.shared_bytes),
+                            native.stream,
+                            &early_start,
+                            native.recording && can_await ? 1U : 0U};
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   ++native.launches;
+}
+
+template <auto kernel, class... Arguments>
+void launch(Queue& queue, LaunchShape grid, Arguments... arguments) {
+  const auto now = [=, &queue] { launch_now<kernel>(queue, grid, arguments...); };
+  if (queue.steps() != nullptr) return run_later(queue, now);
+  now();
 }
 
 }  // namespace warmsolve::solvers::cuda

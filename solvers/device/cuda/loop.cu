@@ -6,9 +6,12 @@
 namespace warmsolve::solvers::cuda {
 namespace {
 
-__global__ void end_turn(const int* halt, cudaGraphConditionalHandle again) {
+/// Lane k reads column k's flag.
+__global__ void end_turn(const __grid_constant__ PerColumn<const int*> halts,
+                         cudaGraphConditionalHandle again) {
   await_previous_kernel();
-  if (read_gate(halt) != 0) cudaGraphSetConditional(again, 0);
+  const bool runs = static_cast<int>(threadIdx.x) < halts.count && read_gate(halts[threadIdx.x]) == 0;
+  if (!__any_sync(kAllLanes, runs) && threadIdx.x == 0) cudaGraphSetConditional(again, 0);
 }
 
 /// Sends the queue's kernels into a graph for as long as it lives.
@@ -41,8 +44,8 @@ struct Loop::Recording {
   }
 };
 
-Loop::Loop(Queue& queue, const int* halt, std::function<void()> body, int usual_turns)
-    : queue_(queue), halt_(halt), body_(std::move(body)) {
+Loop::Loop(Queue& queue, std::vector<const int*> halts, std::function<void(int)> body, int usual_turns)
+    : queue_(queue), halts_(std::move(halts)), body_(std::move(body)) {
   Queue::Native& native = queue.native();
   if (native.card.step_from_host) return;
 
@@ -63,16 +66,17 @@ Loop::Loop(Queue& queue, const int* halt, std::function<void()> body, int usual_
 #endif
   {
     const Capture capture(native, node.conditional.phGraph_out[0]);
-    const Gate gate(queue, halt);
     const Count before = native.launches;
-    body_();
+    turn();
     // A turn of the WHILE node costs as much as seven gated kernels, so short bodies share one. The shortest
     // are also repeated the most, which repays a longer recording.
     const Count kernels = native.launches - before;
     Count bodies = divide_up<Count>(kernels <= 4 ? 40 : 20, kernels);
     if (usual_turns > 0) bodies = divide_up<Count>(usual_turns, std::max<Count>(usual_turns / bodies, 1));
-    while (--bodies > 0) body_();
-    launch<end_turn>(queue, {1, 1}, halt, node.conditional.handle);
+    while (--bodies > 0) turn();
+    PerColumn<const int*> flags;
+    for (const int* halt : halts_) flags.add(halt);
+    launch<end_turn>(queue, {1, kWarp}, flags, node.conditional.handle);
   }
   check(cudaGraphInstantiate(&recording_->executable, recording_->graph), "recording a loop");
   check(cudaGraphUpload(recording_->executable, native.stream), "recording a loop");
@@ -85,10 +89,7 @@ void Loop::run() {
     check(cudaGraphLaunch(recording_->executable, queue_.native().stream), "starting a loop");
     return;
   }
-  while (read(queue_, halt_) == 0) {
-    const Gate gate(queue_, halt_);
-    body_();
-  }
+  while (std::ranges::any_of(halts_, [this](const int* halt) { return read(queue_, halt) == 0; })) turn();
 }
 
 }  // namespace warmsolve::solvers::cuda

@@ -15,12 +15,13 @@ namespace warmsolve::solvers::cuda {
 /// Throws Error unless the call succeeded.
 void check(cudaError_t status, const char* action);
 
-/// Every kernel that launch() is used with. Each is listed before main() starts.
+/// Every kernel that launch_now() is used with. Each is listed before main() starts.
 std::vector<const void*>& all_kernels();
 
 /// A reduction's blocks leave their subtotals in slots, which hold kEmptySlot between reductions.
 inline constexpr int kMostBlocks = 1024;
 inline constexpr int kMostTotals = 16;
+inline constexpr int kSlotsOfColumn = kMostBlocks * kMostTotals;
 inline constexpr std::uint64_t kEmptySlot = ~std::uint64_t{0};
 
 /// Outlives its queue and serves the next one, because freeing these would wait for the whole card.

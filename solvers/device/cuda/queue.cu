@@ -3,7 +3,7 @@
 namespace warmsolve::solvers::cuda {
 
 Queue::Native::Native(Hardware::Native& card) : card(card) {
-  constexpr std::size_t kSlotBytes = sizeof(std::uint64_t) * kMostBlocks * kMostTotals;
+  constexpr std::size_t kSlotBytes = sizeof(std::uint64_t) * kSlotsOfColumn * kWidestBlock;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   check(cudaEventCreate(&started), "creating an event");
   check(cudaEventCreate(&waited), "creating an event");

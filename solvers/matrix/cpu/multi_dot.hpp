@@ -14,6 +14,8 @@ class MultiDot {
 
   template <int kSides, class Value, class Finish>
   void run(Vectors<Value> vectors, const int* count, const Value* x, Finish finish) {
+    if (queue_.steps() != nullptr)
+      return run_later(queue_, [=, this] { run<kSides>(vectors, count, x, finish); });
     if (gate_closed(queue_)) return;
     const int results = kSides * *count;
     const Count tiles = divide_up(vectors.length, kTile);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <type_traits>
+#include <vector>
 
 #include "solvers/matrix/packed.hpp"
 
@@ -73,31 +75,86 @@ std::array<Sum, kSliceLanes> slice_product(const PackedView<Value>& a, const Sli
   return sums;
 }
 
-template <class T, class Result, class Value, class Work, class Epilogue, class Finish>
-void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, const Work* x,
-                     const Work* beside, Epilogue epilogue, Finish finish) {
-  using Sum = Wider<Value, Result>;
-  constexpr int kLongestRun = sizeof(Sum) == 4 ? kLongRun : 1;
-  const auto each_row = [=](Count s, auto take) {
-    const Slice slice = a.slices[s];
-    const auto sums =
-        a.run == 1 ? slice_product<1, Sum>(a, slice, x) : slice_product<kLongestRun, Sum>(a, slice, x);
-    const Index rows = std::min(kSliceLanes >> slice.lane_bits(), a.rows - slice.first_row);
-    for (Index k = 0, i = slice.first_row; k < rows; ++k, ++i)
-      take(i, static_cast<Result>(sums[k]), beside != nullptr ? beside[i] : Work{0});
-  };
-  const Count cost = matrix.low.size() / a.slice_count;
-  if constexpr (std::is_same_v<T, NoTotals>) {
-    for_each(
-        queue, a.slice_count, [=](Count s) { each_row(s, epilogue); }, cost);
-  } else {
-    const auto slice_total = [=](Count s) {
-      T subtotal = T::neutral();
-      each_row(s, [&](auto... row) { subtotal.include(epilogue(row...)); });
-      return subtotal;
+/// Gives a slice's rows to the column's epilogue, and returns the sum of what that returns.
+template <class T, class Result, int kRun, class Value, class Column>
+T multiply_slice(const PackedView<Value>& a, Count s, const Column& column) {
+  const Slice slice = a.slices[s];
+  const auto sums = slice_product<kRun, Wider<Value, Result>>(a, slice, column.x);
+  const Index rows = std::min(kSliceLanes >> slice.lane_bits(), a.rows - slice.first_row);
+  T subtotal{};
+  if constexpr (!std::is_same_v<T, NoTotals>) subtotal = T::neutral();
+  const auto epilogue = column.epilogue;
+  const auto* beside = column.beside;
+  for (Index k = 0, i = slice.first_row; k < rows; ++k, ++i) {
+    const auto take = [&] {
+      return epilogue(i, static_cast<Result>(sums[k]), beside != nullptr ? beside[i] : 0);
     };
-    reduce<T>(queue, a.slice_count, slice_total, finish, cost);
+    if constexpr (std::is_same_v<T, NoTotals>) {
+      take();
+    } else {
+      subtotal.include(take());
+    }
   }
+  return subtotal;
+}
+
+/// The totals of each column of a block.
+template <class T>
+struct ColumnTotals {
+  std::array<T, kWidestBlock> of;
+
+  static ColumnTotals neutral() {
+    ColumnTotals totals;
+    totals.of.fill(T::neutral());
+    return totals;
+  }
+  void include(const ColumnTotals& other) {
+    for (int k = 0; k < kWidestBlock; ++k) of[k].include(other.of[k]);
+  }
+};
+
+/// A stretch of slices stays in the cache while each column takes its turn.
+template <class T, class Result, class Value, int kRun, class Column>
+void multiply_columns(Queue& queue, const Packed& matrix, std::span<const Column* const> columns) {
+  constexpr Count kStretchEntries = 4096;
+  const Count slices = matrix.slices.size();
+  const Count stretch = divide_up(kStretchEntries, matrix.low.size() / slices + kSliceLanes);
+  const auto each_stretch = [=, a = matrix.view<Value>()](Count k) {
+    std::conditional_t<std::is_same_v<T, NoTotals>, NoTotals, ColumnTotals<T>> totals{};
+    if constexpr (!std::is_same_v<T, NoTotals>) totals = ColumnTotals<T>::neutral();
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      for (Count s = k * stretch; s < std::min(slices, (k + 1) * stretch); ++s) {
+        [[maybe_unused]] const T subtotal = multiply_slice<T, Result, kRun>(a, s, *columns[c]);
+        if constexpr (!std::is_same_v<T, NoTotals>) totals.of[c].include(subtotal);
+      }
+    }
+    return totals;
+  };
+  if constexpr (std::is_same_v<T, NoTotals>) {
+    for_each(queue, divide_up(slices, stretch), each_stretch, kStretchEntries);
+  } else {
+    const auto finish = [&](const ColumnTotals<T>& totals) {
+      for (std::size_t c = 0; c < columns.size(); ++c) columns[c]->finish(totals.of[c]);
+    };
+    reduce<ColumnTotals<T>>(queue, divide_up(slices, stretch), each_stretch, finish, kStretchEntries);
+  }
+}
+
+template <class T, class Result, class Value, int kRun, class Column>
+void multiply_column(Queue& queue, const Packed& a, const Column& column) {
+  multiply_columns<T, Result, Value, kRun, Column>(queue, a, std::array{&column});
+}
+
+/// Each step's subject is the matrix, and its task a Column.
+template <class T, class Result, class Value, int kRun, class Column>
+void multiply_block(Queue& queue, std::span<const Step* const> steps) {
+  std::vector<const Column*> open;
+  for (const Step* step : steps) {
+    if (step->gate == nullptr || *step->gate == 0) open.push_back(&step->task<Column>());
+  }
+  if (open.empty()) return;
+  multiply_columns<T, Result, Value, kRun, Column>(queue, *static_cast<const Packed*>(steps[0]->subject),
+                                                   open);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -12,6 +12,24 @@ namespace warmsolve::solvers::WS_FIELD {
 
 inline constexpr int kBatch = 8;
 
+/// Past the last slice comes an empty one that has no rows.
+template <class Value>
+__device__ Slice load_slice(const PackedView<Value>& a, Index s) {
+  int4 words{0, a.rows, -1, 0};
+  if (s < a.slice_count) words = __ldg(reinterpret_cast<const int4*>(a.slices) + s);
+  return {words.x, words.y, words.z, static_cast<std::uint32_t>(words.w)};
+}
+
+__device__ inline Index warp_index() {
+  // The shuffle shows the compiler that the warp never diverges.
+  return __shfl_sync(kAllLanes, static_cast<Index>(blockIdx.x * (blockDim.x / kWarp) + threadIdx.x / kWarp),
+                     0);
+}
+
+inline bool is_streamed(const Queue& queue, const Packed& matrix) {
+  return matrix.bytes() > queue.native().card.properties.l2CacheSize / 10;
+}
+
 /// Reads the matrix past L1, which is left to x. A matrix too large to stay in L2 is also the first to be
 /// evicted from there, so that the vectors stay.
 class MatrixReader {
@@ -131,14 +149,17 @@ struct Batch {
       high.load<kFull>(reader, a.high, slice.first_high_step + step, left, lane);
   }
 
-  /// An unused slot reads some valid column.
+  /// Where a slot's run starts. An unused slot has some valid column.
+  __device__ std::uint32_t column(int slot) const {
+    return __shfl_sync(kAllLanes, base, slot) +
+           __byte_perm(low.words[slot / 2], high.words[slot / 2], slot % 2 == 0 ? 0x5410 : 0x7632);
+  }
+
   template <class Work>
   __device__ void gather(const Work* x, Work (&gathered)[kRun][kBatch]) const {
 #pragma unroll
     for (int slot = 0; slot < kBatch; ++slot) {
-      const std::uint32_t offset =
-          __byte_perm(low.words[slot / 2], high.words[slot / 2], slot % 2 == 0 ? 0x5410 : 0x7632);
-      const Work* run = x + (__shfl_sync(kAllLanes, base, slot) + offset);
+      const Work* run = x + column(slot);
 #pragma unroll
       for (int k = 0; k < kRun; ++k) gathered[k][slot] = run[k];
     }

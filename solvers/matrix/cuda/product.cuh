@@ -10,14 +10,6 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-/// Past the last slice comes an empty one that has no rows.
-template <class Value>
-__device__ Slice load_slice(const PackedView<Value>& a, Index s) {
-  int4 words{0, a.rows, -1, 0};
-  if (s < a.slice_count) words = __ldg(reinterpret_cast<const int4*>(a.slices) + s);
-  return {words.x, words.y, words.z, static_cast<std::uint32_t>(words.w)};
-}
-
 template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
 __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 ? 1 : 2)
     product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, bool streaming, const Work* x,
@@ -28,9 +20,7 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
   constexpr bool kLoadsAhead = kRun * (sizeof(Value) + sizeof(Sum)) <= 10;
   const int lane = threadIdx.x % kWarp;
   const auto warps = static_cast<Index>(gridDim.x * (blockDim.x / kWarp));
-  // The shuffle shows the compiler that the warp never diverges.
-  auto s =
-      __shfl_sync(kAllLanes, static_cast<Index>(blockIdx.x * (blockDim.x / kWarp) + threadIdx.x / kWarp), 0);
+  Index s = warp_index();
   const MatrixReader reader(streaming);
 
   // The matrix is constant, so its first batch is read while the previous kernel ends.
@@ -85,17 +75,12 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
   }
 }
 
-template <class T, class Result, int kRun = 1, class Value, class Work, class Epilogue, class Finish>
-void multiply_slices(Queue& queue, const Packed& matrix, PackedView<Value> a, const Work* x,
-                     const Work* beside, Epilogue epilogue, Finish finish) {
-  if constexpr (kRun == 1 && sizeof(Wider<Value, Result>) == 4) {
-    if (a.run == kLongRun)
-      return multiply_slices<T, Result, kLongRun>(queue, matrix, a, x, beside, epilogue, finish);
-  }
+template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
+void multiply_column(Queue& queue, const Packed& a, const ProductColumn<Work, Epilogue, Finish>& column) {
   constexpr auto kernel = product_kernel<T, Result, Value, kRun, Work, Epilogue, Finish>;
-  const bool streaming = matrix.bytes() > queue.native().card.properties.l2CacheSize / 10;
-  launch<kernel>(queue, resident_grid<kernel>(queue, Count{a.slice_count} * kWarp), queue.gate(),
-                 queue.native().slots, a, streaming, x, beside, epilogue, finish);
+  launch_now<kernel>(queue, resident_grid<kernel>(queue, a.slices.size() * kWarp), column.gate,
+                     queue.native().slots, a.view<Value>(), is_streamed(queue, a), column.x, column.beside,
+                     column.epilogue, column.finish);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -1,0 +1,26 @@
+#include "solvers/device/lockstep.hpp"
+
+namespace warmsolve::solvers::WS_DEVICE {
+
+void Lockstep::flush() {
+  queue_.steps_ = nullptr;
+  const auto run = [this](std::span<const Step* const> steps) {
+    const Gate gate(queue_, steps.size() == 1 ? steps.front()->gate : nullptr);
+    steps.front()->run(queue_, steps);
+  };
+  std::vector<std::span<const Step>> left(steps_.begin(), steps_.end());
+  for (std::vector<const Step*> alike;; alike.clear()) {
+    for (std::span<const Step>& list : left) {
+      for (; !list.empty() && list.front().subject == nullptr; list = list.subspan(1))
+        run(std::array{list.data()});
+      if (list.empty()) continue;
+      if (!alike.empty() && (list[0].run != alike[0]->run || list[0].subject != alike[0]->subject)) continue;
+      alike.push_back(list.data());
+      list = list.subspan(1);
+    }
+    if (alike.empty()) return;
+    run(alike);
+  }
+}
+
+}  // namespace warmsolve::solvers::WS_DEVICE
