@@ -1,0 +1,71 @@
+#include "solvers/guess/guesses.hpp"
+
+#include <algorithm>
+
+namespace warmsolve::solvers::WS_TYPE {
+namespace {
+
+/// The previous solutions, and the history, each take at most this part of the memory that is free.
+constexpr Count kShareOfFree = 4;
+
+template <class Action>
+void if_memory_allows(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::out_of_memory) throw;
+  }
+}
+
+}  // namespace
+
+void Guesses::begin_solve() {
+  if (columns_ == 0) return;
+  previous_columns_ = std::exchange(columns_, 0);
+  solutions_.resize(previous_columns_);
+}
+
+History* Guesses::history(const Operator& matrix) {
+  if (!history_) {
+    // Its work vectors take as much as two more solutions.
+    const Count room = queue_.budget().free() / kShareOfFree / History::bytes_each(matrix.rows()) - 2;
+    const auto length = static_cast<int>(std::min<Count>(room, History::kLongest));
+    if (length > 0)
+      if_memory_allows([&] { history_ = std::make_unique<History>(queue_, matrix.rows(), length); });
+    if (!history_) return nullptr;
+  }
+  const auto held = std::ssize(solutions_);
+  for (Count k = 0; k < held; ++k) {
+    if (!std::exchange(solutions_[k].in_history, true) && k + History::kLongest >= held)
+      history_->add(matrix, solutions_[k].x.data());
+  }
+  return history_.get();
+}
+
+bool Guesses::make(Guess kind, const Operator& matrix, Count column, const Work* b, Work* x) {
+  if (kind == Guess::previous && previous_columns_ > 0) {
+    const Buffer<Work>& previous = solutions_[std::min(column, previous_columns_ - 1)].x;
+    queue_.copy(x, previous.data(), previous.bytes());
+    return true;
+  }
+  History* recent = kind == Guess::history && !solutions_.empty() ? history(matrix) : nullptr;
+  if (recent != nullptr) recent->project(matrix, b, x);
+  return recent != nullptr;
+}
+
+void Guesses::remember(Guess kind, const Operator& matrix, Count column, const Work* x) {
+  History* recent = kind == Guess::history ? history(matrix) : nullptr;
+  if (recent != nullptr) recent->add(matrix, x);
+
+  const Count bytes = matrix.rows() * static_cast<Count>(sizeof(Work));
+  const auto held = std::ssize(solutions_);
+  if (column >= held && (held + 1) * bytes <= queue_.budget().free() / kShareOfFree)
+    if_memory_allows([&] { solutions_.push_back({Buffer<Work>(queue_, matrix.rows())}); });
+  if (solutions_.empty()) return;
+  const Count place = std::min(column, std::ssize(solutions_) - 1);
+  queue_.copy(solutions_[place].x.data(), x, bytes);
+  solutions_[place].in_history = recent != nullptr;
+  columns_ = std::max(columns_, place + 1);
+}
+
+}  // namespace warmsolve::solvers::WS_TYPE
