@@ -3,7 +3,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(warmsolve_solvers STATIC
   device.cpp input.cpp device/budget.cpp
   device/cpu/half.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp device/cpu/transfers.cpp
-  krylov/verdict.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
+  krylov/verdict.cpp
+  choice/ageing.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
 target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct OpenMP::OpenMP_CXX)
 target_compile_options(warmsolve_solvers PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
@@ -45,10 +46,12 @@ set(types float64 complex128 float32 complex64)
 compile_algorithms(lockstep float64 device/lockstep.cpp)
 compile_algorithms(device float64 resident_device.cpp)
 compile_algorithms(matrix "${fields}"
+  guess/history.cpp
   matrix/algebra.cpp
   matrix/analysis.cpp
   matrix/assembly.cpp
   matrix/combine.cpp
+  matrix/matrices.cpp
   matrix/nullspace_constant.cpp
   matrix/nullspace_given.cpp
   matrix/packed.cpp
@@ -90,8 +93,11 @@ compile_algorithms(krylov "${types}"
   krylov/ported.cpp
   krylov/residual.cpp)
 compile_algorithms(system "${types}"
+  guess/guesses.cpp
   krylov/column_solver.cpp
+  krylov/oriented_solver.cpp
   krylov/plan.cpp
+  krylov/plan_renewal.cpp
   krylov/plan_store.cpp
   krylov/solver.cpp
   resident_system.cpp)

@@ -1,12 +1,16 @@
 #include "solvers/resident_system.hpp"
 
+#include <array>
+#include <map>
 #include <mutex>
 #include <utility>
 
-#include "solvers/krylov/solver.hpp"
+#include "solvers/guess/guesses.hpp"
+#include "solvers/krylov/oriented_solver.hpp"
 #include "solvers/matrix/assembly.hpp"
 #include "solvers/stopwatch.hpp"
 #include "solvers/text.hpp"
+#include "solvers/with_room.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
@@ -19,19 +23,43 @@ Buffer<Work> sum_rows(Queue& queue, const Csr& matrix) {
   });
 }
 
+void conjugate(Queue& queue, Work* x, Count n) {
+  for_each(queue, n, [=] WS_KERNEL(Index i) { x[i] = conj(x[i]); });
+}
+
+RawMatrix upload_second(Queue& queue, const MatrixInput& input, const MatrixShape& first) {
+  const MatrixShape& shape = input.shape;
+  if (shape.rows != first.rows || shape.columns != first.columns) {
+    throw Error(Fault::invalid_input, text("the preconditioning matrix is ", shape.rows, " x ", shape.columns,
+                                           ", but the system's is ", first.rows, " x ", first.columns));
+  }
+  if (shape.scalar_type != first.scalar_type)
+    throw Error(Fault::invalid_input, "the preconditioning matrix must have the scalar type of the system's");
+  return about_second_matrix([&] { return upload_matrix(queue, input); });
+}
+
 class ResidentSystem final : public System {
  public:
   ResidentSystem(Hardware& hardware, const SystemInput& input) : queue_(hardware) {
     const Stopwatch upload;
-    RawMatrix raw = upload_matrix(queue_, input);
-    hints_ = std::make_unique<Hints>(queue_, input);
+    RawMatrix raw =
+        upload_matrix(queue_, {input.shape, input.row_indices, input.column_indices, input.values});
+    std::optional<RawMatrix> second;
+    if (input.preconditioning) second = upload_second(queue_, *input.preconditioning, input.shape);
+    const Hints hints(queue_, input);
     queue_.wait();
     unreported_upload_ms_ = upload.ms();
 
     const Stopwatch setup;
-    matrix_ = std::make_unique<Operator>(queue_, assemble(queue_, std::move(raw)), input.shape.scalar_type);
-    solver_ = std::make_unique<Solver>(queue_, *matrix_, *hints_, input.host_budget,
-                                       [this](double ms) { unreported_setup_ms_ += ms; });
+    assembly_ = plan_assembly(queue_, raw);
+    Values values{std::move(raw.values)};
+    if (second) {
+      second_assembly_ = about_second_matrix([&] { return plan_assembly(queue_, *second); });
+      values.second = std::move(second->values);
+    }
+    solver_ = std::make_unique<OrientedSolver>(queue_, assemble_matrices(std::move(values), {}), hints,
+                                               input.host_budget,
+                                               [this](double ms) { unreported_setup_ms_ += ms; });
     queue_.wait();
     unreported_setup_ms_ = setup.ms();
     publish_info();
@@ -46,42 +74,116 @@ class ResidentSystem final : public System {
 
   void prepare(const SolveOptions& options) override {
     queue_.enter();
-    solver_->prepare(options);
+    solver_->side(options).solver.prepare(options);
     publish_info();
   }
 
   std::vector<Reply> solve_together(std::span<const Request> requests, const SolveOptions& options) override {
     queue_.enter();
-    check_names(*matrix_, options);
+    const OrientedSolver::Side side = solver_->side(options);
+    Guesses& guesses =
+        guesses_
+            .try_emplace(kComplex || options.orientation == Orientation::plain ? options.orientation
+                                                                               : Orientation::adjoint,
+                         queue_)
+            .first->second;
+    if (std::ranges::any_of(requests, [](const Request& request) { return request.block.first_column == 0; }))
+      guesses.begin_solve();
     std::vector<Reply> replies(requests.size());
     std::vector<Column> columns;
-    for (std::size_t k = 0; k < requests.size(); ++k) add_columns(requests[k], replies[k], columns);
-    solver_->solve(columns, options);
+    for (std::size_t k = 0; k < requests.size(); ++k)
+      add_columns(requests[k], {side.solver.plans().matrix(), side.conjugated, guesses, options.guess},
+                  replies[k], columns);
+    side.solver.solve(columns, options);
     queue_.wait();
     for (Reply& reply : replies) conclude(reply);
     publish_info();
     return replies;
   }
 
-  UpdateReport update(const Update& /*update*/) override {
-    throw Error(Fault::unsuitable, "new values are not supported yet");
+  UpdateReport update(const Update& update) override {
+    queue_.enter();
+    UpdateReport report;
+    const Stopwatch whole;
+    // Nothing changes until the new matrices stand beside the old, and nothing fails after that.
+    Matrices matrices = with_room(update.make_room, [&] {
+      const Stopwatch upload;
+      Values values = upload_update(update);
+      report.upload_ms += upload.ms();
+      return assemble_matrices(std::move(values), solver_->matrices());
+    });
+    Renewals renewals = solver_->update(std::move(matrices), update);
+    for (auto& [orientation, guesses] : guesses_) {
+      if (!update.values.empty()) guesses.matrix_changed();
+    }
+    queue_.wait();
+    constexpr std::array kNames{"kept", "refreshed", "rebuilt"};
+    if (renewals.dearest) report.setup = kNames.at(static_cast<int>(*renewals.dearest));
+    report.notes = std::move(renewals.notes);
+    report.setup_ms = whole.ms() - report.upload_ms;
+    published_ = {};
+    publish_info();
+    return report;
   }
 
-  void row_sums(std::span<std::byte> sums, Orientation /*orientation*/) override {
+  void row_sums(std::span<std::byte> sums, Orientation orientation) override {
     queue_.enter();
-    check_length(sums.size(), 1, "the vector of row sums");
-    queue_.copy(sums.data(), sum_rows(queue_, matrix_->csr).data(), sums.size());
+    const Csr& a = matrix().csr;
+    const bool plain = orientation == Orientation::plain;
+    check_length(sums.size(), plain ? a.rows : a.columns, 1, "the vector of row sums");
+    const Buffer<Work> found = plain ? sum_rows(queue_, a) : sum_rows(queue_, adjoint(queue_, a));
+    if (orientation == Orientation::transposed) conjugate(queue_, found.data(), found.size());
+    queue_.copy(sums.data(), found.data(), sums.size());
     queue_.wait();
   }
 
  private:
-  [[nodiscard]] std::size_t column_bytes() const { return matrix_->rows() * sizeof(Work); }
+  /// In the order of the upload. An absent matrix stays as it is.
+  struct Values {
+    std::optional<Buffer<Scalar>> system;
+    std::optional<Buffer<Scalar>> second;
+  };
 
-  void check_length(std::size_t bytes, Count columns, const char* name) const {
-    if (columns >= 1 && bytes % column_bytes() == 0 && static_cast<Count>(bytes / column_bytes()) == columns)
-      return;
+  /// What a solve's columns have in common.
+  struct Setting {
+    const Operator& matrix;
+    bool conjugated;
+    Guesses& guesses;
+    Guess guess;
+  };
+
+  [[nodiscard]] const Operator& matrix() const { return *solver_->matrices().system; }
+  [[nodiscard]] std::size_t column_bytes() const { return matrix().rows() * sizeof(Work); }
+
+  Values upload_update(const Update& update) {
+    if (!update.preconditioning_values.empty() && !second_assembly_)
+      throw Error(Fault::invalid_input,
+                  "there are values for a preconditioning matrix, but none was uploaded");
+    Values values;
+    if (!update.values.empty()) values.system = upload_values(queue_, update.values, assembly_);
+    queue_.wait();
+    if (update.preconditioning_values.empty()) return values;
+    values.second = about_second_matrix(
+        [&] { return upload_values(queue_, update.preconditioning_values, *second_assembly_); });
+    queue_.wait();
+    return values;
+  }
+
+  Matrices assemble_matrices(Values values, const Matrices& before) {
+    std::optional<Csr> system;
+    std::optional<Csr> second;
+    if (values.system) system = assemble(queue_, assembly_, std::move(*values.system));
+    if (values.second)
+      second =
+          about_second_matrix([&] { return assemble(queue_, *second_assembly_, std::move(*values.second)); });
+    return make_matrices(queue_, assembly_.shape.scalar_type, std::move(system), std::move(second), before);
+  }
+
+  static void check_length(std::size_t bytes, Count rows, Count columns, const char* name) {
+    const std::size_t each = rows * sizeof(Work);
+    if (columns >= 1 && bytes % each == 0 && static_cast<Count>(bytes / each) == columns) return;
     throw Error(Fault::invalid_input, text(name, " has ", bytes / sizeof(Work), " values where the matrix's ",
-                                           matrix_->rows(), " rows in ", columns, " column(s) are expected"));
+                                           rows, " rows in ", columns, " column(s) are expected"));
   }
 
   void copy_column(const Block& block, Copies& copies, void* to, const void* from) {
@@ -96,12 +198,14 @@ class ResidentSystem final : public System {
     copies.bytes += static_cast<Count>(column_bytes());
   }
 
-  void add_columns(const Request& request, Reply& reply, std::vector<Column>& columns) {
+  void add_columns(const Request& request, const Setting& setting, Reply& reply,
+                   std::vector<Column>& columns) {
     const Block& block = request.block;
+    const Index n = matrix().rows();
     try {
-      check_length(block.b.size(), block.columns, "the right-hand side");
-      check_length(block.x.size(), block.columns, "the solution");
-      if (!block.guess.empty()) check_length(block.guess.size(), block.columns, "the guess");
+      check_length(block.b.size(), n, block.columns, "the right-hand side");
+      check_length(block.x.size(), n, block.columns, "the solution");
+      if (!block.guess.empty()) check_length(block.guess.size(), n, block.columns, "the guess");
     } catch (const Error&) {
       reply.error = std::current_exception();
       return;
@@ -110,15 +214,23 @@ class ResidentSystem final : public System {
     report.columns.assign(block.columns, {StopReason::rtol});
     for (Count k = 0; k < block.columns; ++k) {
       const std::size_t offset = k * column_bytes();
-      const auto load = [&, offset](Work* b) { copy_column(block, report.to_device, b, &block.b[offset]); };
-      const auto guess = [&, offset](const Work* /*b*/, Work* x) {
-        if (!block.guess.empty()) copy_column(block, report.to_device, x, &block.guess[offset]);
-        return !block.guess.empty();
+      const Count number = block.first_column + k;
+      const auto bring = [&, n, offset, conjugated = setting.conjugated](Bytes from, Work* to) {
+        copy_column(block, report.to_device, to, &from[offset]);
+        if (conjugated) conjugate(queue_, to, n);
       };
-      const auto store = [&, offset](const Work* /*b*/, Work* x) {
+      const auto load = [&block, bring](Work* b) { bring(block.b, b); };
+      const auto guess = [&block, bring, setting, number](const Work* b, Work* x) {
+        if (block.guess.empty()) return setting.guesses.make(setting.guess, setting.matrix, number, b, x);
+        bring(block.guess, x);
+        return true;
+      };
+      const auto store = [&, n, offset, setting, number](const Work* /*b*/, Work* x) {
+        setting.guesses.remember(setting.guess, setting.matrix, number, x);
+        if (setting.conjugated) conjugate(queue_, x, n);
         copy_column(block, report.from_device, &block.x[offset], x);
       };
-      columns.push_back({reply, k, block.first_column + k, request.stop, load, guess, store});
+      columns.push_back({reply, k, number, request.stop, load, guess, store});
     }
   }
 
@@ -135,17 +247,18 @@ class ResidentSystem final : public System {
   }
 
   void publish_info() {
-    if (published_ == std::pair(queue_.bytes(), solver_->plans().changes())) return;
-    published_ = {queue_.bytes(), solver_->plans().changes()};
-    SystemInfo info{matrix_->analysis.info, solver_->plans().resident(), queue_.bytes(), queue_.peak_bytes()};
+    if (published_ == std::pair(queue_.bytes(), solver_->changes())) return;
+    published_ = {queue_.bytes(), solver_->changes()};
+    SystemInfo info{matrix().analysis.info, solver_->resident(), queue_.bytes(), queue_.peak_bytes()};
     const std::lock_guard lock(info_mutex_);
     info_ = std::move(info);
   }
 
   Queue queue_;
-  std::unique_ptr<Hints> hints_;
-  std::unique_ptr<Operator> matrix_;
-  std::unique_ptr<Solver> solver_;
+  Assembly assembly_;
+  std::optional<Assembly> second_assembly_;
+  std::unique_ptr<OrientedSolver> solver_;
+  std::map<Orientation, Guesses> guesses_;
   std::pair<Count, Count> published_;  ///< The bytes, and the changes to the plans, that info_ knows of.
   double unreported_upload_ms_ = 0;
   double unreported_setup_ms_ = 0;

@@ -49,7 +49,13 @@ double Chooser::cost(const Candidate& candidate, double solves) const {
                            ? estimate.steps
                            : std::max(1.0, estimate.steps * digits_ / kEstimatedDigits);
   const double setup_ms = estimate.setup_ms + (candidate.route.is_direct() ? 0 : kWorthOfExactnessMs);
-  const double ms = (candidate.ready ? 0 : setup_ms) + solves * steps * estimate.step_ms;
+  // Factors follow every update. A preconditioner can sit most of them out.
+  const double updates_a_solve =
+      static_cast<double>(updates_) / static_cast<double>(std::max({ended_, updates_, std::int64_t{1}}));
+  const double update_ms =
+      candidate.route.is_direct() ? std::max(0.0, estimate.setup_ms - estimate.analysis_ms) : 0;
+  const double ms =
+      (candidate.ready ? 0 : setup_ms) + solves * (steps * estimate.step_ms + updates_a_solve * update_ms);
   return ms * candidate.handicap * (candidate.demoted ? kDemotion : 1);
 }
 
@@ -77,7 +83,7 @@ bool Chooser::still_pays(const direct::Cost& cost) {
   }
   const Candidate* rival = cheapest_but(current_);
   Candidate sunk = *current_;
-  sunk.estimate.setup_ms -= sunk.estimate.analysis_ms;
+  sunk.estimate.setup_ms -= std::exchange(sunk.estimate.analysis_ms, 0);
   sunk.handicap /= kFactorsMustWinBy;
   return named_ || rival == nullptr || this->cost(sunk, solves_) <= this->cost(*rival, solves_);
 }

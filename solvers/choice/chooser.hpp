@@ -49,6 +49,12 @@ class Chooser {
   /// `digits` is the powers of ten by which the residual fell.
   void ended(std::int64_t steps, double digits, bool converged);
 
+  /// Takes new values that resemble the old, so that all it has learnt holds.
+  void values_changed() { ++updates_; }
+
+  /// The powers of ten that this search's options ask for.
+  [[nodiscard]] double digits() const { return digits_; }
+
   /// The route that was last used without failing, once, if the search has now taken another.
   const Route* take_replaced();
 
@@ -61,6 +67,7 @@ class Chooser {
   [[nodiscard]] std::string reason(const Route& route) const;
   /// For users: what was left, since the last call, and why.
   std::vector<std::string> take_notes();
+  void add_note(std::string note) { notes_.push_back(std::move(note)); }
 
  private:
   void plan_for(const SolveOptions& options);
@@ -81,6 +88,7 @@ class Chooser {
   std::int64_t expected_ = 0;
   std::int64_t settled_for_ = 0;  ///< The most expected solves under which a solve has ended.
   std::int64_t ended_ = 0;
+  std::int64_t updates_ = 0;
 };
 
 }  // namespace warmsolve::solvers

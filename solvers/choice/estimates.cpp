@@ -92,6 +92,11 @@ Preconditioning preconditioning(const std::string& name, const Traits& traits, c
 
 }  // namespace
 
+bool Traits::resembles(const Traits& other) const {
+  return has_smooth_modes() == other.has_smooth_modes() && (dominance <= 0.9) == (other.dominance <= 0.9) &&
+         (dominance <= 1.5) == (other.dominance <= 1.5);
+}
+
 Estimate estimate_iterative(const Traits& traits, const Route& route) {
   constexpr Load kRecording{120, 0};
   const Sizes size(traits);
@@ -119,6 +124,15 @@ Estimate estimate_direct(const Traits& traits, Factoring factoring, const direct
   const double analysis = host * (0.2 + 6e-4 * size.rows + 6e-5 * size.entries);
   return {analysis + host * (0.2 + 2e-3 * size.rows + 2.5e-5 * values) + 2e-8 * flops,
           host * (0.05 + 5e-4 * size.rows) + 1e-6 * values, 1, analysis};
+}
+
+Ageing ageing_of(const Traits& traits, const Route& route) {
+  if (route.is_direct()) return {HUGE_VAL, HUGE_VAL};
+  const Load setup = preconditioning(route.preconditioner, traits, Sizes(traits)).setup;
+  const double rebuild = setup.ms(traits.speeds) / estimate_iterative(traits, route).step_ms;
+  const bool has_symbolic_half =
+      route.preconditioner != "chebyshev" && traits.info.rows > traits.largest_inverted;
+  return {(has_symbolic_half ? 0.5 : 1) * rebuild, rebuild};
 }
 
 direct::Cost guess_factor_cost(const Traits& traits) {

@@ -3,6 +3,7 @@
 // What each route should cost on a matrix, before anything has been tried. The constants were fitted to the
 // `auto` suite of bench/, and need only rank the routes.
 
+#include "solvers/choice/ageing.hpp"
 #include "solvers/choice/route.hpp"
 #include "solvers/device/speeds.hpp"
 #include "solvers/direct/factors.hpp"
@@ -25,6 +26,8 @@ struct Traits {
   [[nodiscard]] bool may_be_definite() const { return info.hermitian && !indefinite; }
   /// Whether it nearly annihilates the constants, as a discrete differential operator does.
   [[nodiscard]] bool has_smooth_modes() const { return mean_row_sum <= 0.1; }
+  /// Whether other values, of the same kind, leave the estimates as they were.
+  [[nodiscard]] bool resembles(const Traits& other) const;
   [[nodiscard]] bool is_complex() const {
     return info.scalar_type == ScalarType::complex128 || info.scalar_type == ScalarType::complex64;
   }
@@ -41,6 +44,9 @@ struct Estimate {
 
 Estimate estimate_iterative(const Traits& traits, const Route& route);
 Estimate estimate_direct(const Traits& traits, Factoring factoring, const direct::Cost& cost);
+
+/// With the costs of renewing the route's set-up. Factors are analysed again only when they fail.
+Ageing ageing_of(const Traits& traits, const Route& route);
 
 /// It errs on the cheap side, since the analysis corrects it.
 direct::Cost guess_factor_cost(const Traits& traits);

@@ -56,7 +56,8 @@ const typename Table::value_type& look_up(const Table& table, const std::string&
 
 }  // namespace
 
-void check_names(const Operator& matrix, const SolveOptions& options) {
+void check_names(const Matrices& matrices, const SolveOptions& options) {
+  const Operator& matrix = *matrices.system;
   const MatrixInfo& info = matrix.analysis.info;
   if (info.rows != info.columns) {
     throw Error(Fault::unsuitable,
@@ -70,8 +71,10 @@ void check_names(const Operator& matrix, const SolveOptions& options) {
     throw Error(Fault::invalid_input,
                 text("the direct method takes no preconditioner, but pc is ", preconditioner));
   }
-  if (method != "auto" && look_up(kMethods, method, "method", "auto, direct").hermitian)
-    require_hermitian(matrix, method, "gmres or bicgstab");
+  if (method == "auto" || !look_up(kMethods, method, "method", "auto, direct").hermitian) return;
+  require_hermitian(matrix, method, "gmres or bicgstab");
+  if (matrices.second && preconditioner != "none")
+    about_second_matrix([&] { require_hermitian(*matrices.preconditioning, method, "gmres or bicgstab"); });
 }
 
 std::string preconditioner_settings(const Route& route, const Operator& matrix, const SolveOptions& options) {
@@ -93,32 +96,50 @@ std::string preconditioner_settings(const Route& route, const Operator& matrix, 
   return settings;
 }
 
-Plan::Plan(const Route& route, SetupRequest request, std::shared_ptr<ReadyPreconditioner> shared)
-    : route(route), norm(request.options.norm), restart(request.options.restart), ready(std::move(shared)) {
-  const MethodEntry& entry = look_up(kMethods, route.method, "method");
-  request.definite = entry.hermitian;
-  if (!ready) {
-    const Count before = request.queue.bytes();
-    ready = std::make_shared<ReadyPreconditioner>();
-    ready->settings = preconditioner_settings(route, request.matrix, request.options);
-    ready->preconditioner = look_up(kPreconditioners, route.preconditioner, "preconditioner").make(request);
-    ready->info = {route.preconditioner, request.queue.bytes() - before};
-    ready->preconditioner->describe(ready->info);
+ReadyPreconditioner set_up_preconditioner(const Route& route, SetupRequest request) {
+  request.definite = look_up(kMethods, route.method, "method").hermitian;
+  const Count before = request.queue.bytes();
+  ReadyPreconditioner ready{preconditioner_settings(route, request.matrix, request.options),
+                            look_up(kPreconditioners, route.preconditioner, "preconditioner").make(request)};
+  ready.info = {route.preconditioner, request.queue.bytes() - before};
+  ready.preconditioner->describe(ready.info);
+  return ready;
+}
+
+ReadyPreconditioner describe_factors(const Route& route, const Factorization& factors) {
+  return {.info = {.name = route.factored_by(),
+                   .bytes = factors.bytes(),
+                   .factor_entries = std::max<Count>(factors.cost().entries, 1)},
+          .watched = true};
+}
+
+Plan::Plan(const Route& route, SolveOptions asked, Ageing ageing, std::shared_ptr<ReadyPreconditioner> ready,
+           std::unique_ptr<Factorization> factored)
+    : route(route),
+      options(std::move(asked)),
+      ageing(ageing),
+      ready(std::move(ready)),
+      factors(std::move(factored)) {
+  options.method = route.method;
+  options.preconditioner = route.preconditioner;
+  options.monitor = nullptr;
+  options.make_room = nullptr;
+}
+
+void Plan::bind(const SetupRequest& request) {
+  if (!factors) {
+    judges_preconditioned = WS_TYPE::judges_preconditioned(request, *ready->preconditioner);
+    error_only_falls = route.method == "cg";
+    skips_fixed_rows = look_up(kMethods, route.method, "method").hermitian || !ready->info.levels.empty() ||
+                       request.matrix.analysis.fixed_rows_are_faint;
   }
-  judges_preconditioned = WS_TYPE::judges_preconditioned(request, *ready->preconditioner);
-  error_only_falls = route.method == "cg";
-  skips_fixed_rows =
-      entry.hermitian || !ready->info.levels.empty() || request.matrix.analysis.fixed_rows_are_faint;
   add_lane(request);
   iteration(request.queue, 1);
 }
 
-Plan::Plan(const Route& route, const SetupRequest& request, std::unique_ptr<Factorization> factored)
-    : route(route), ready(std::make_shared<ReadyPreconditioner>()), factors(std::move(factored)) {
-  add_lane(request);
-  ready->info = {.name = route.factored_by(),
-                 .bytes = factors->bytes(),
-                 .factor_entries = std::max<Count>(factors->cost().entries, 1)};
+void Plan::unbind() {
+  iterations = {};
+  lanes.clear();
 }
 
 void Plan::add_lane(const SetupRequest& request) {
@@ -145,15 +166,16 @@ Iteration& Plan::iteration(Queue& queue, int columns) {
   const bool in_cycles = look_up(kMethods, route.method, "method").restarts && ready->info.levels.empty();
   found.loop = std::make_unique<Loop>(
       queue, std::move(halts), [this](int column) { lanes[column].method->iterate(); },
-      in_cycles ? restart : 0);
+      in_cycles ? options.restart : 0);
   return found;
 }
 
-bool Plan::serves(const Operator& matrix, const SolveOptions& options) const {
+bool Plan::serves(const Operator& matrix, const SolveOptions& asked) const {
   if (factors) return true;
-  const bool same_restart = !look_up(kMethods, route.method, "method").restarts || options.restart == restart;
-  return same_restart && options.norm == norm &&
-         preconditioner_settings(route, matrix, options) == ready->settings;
+  const bool same_restart =
+      !look_up(kMethods, route.method, "method").restarts || asked.restart == options.restart;
+  return same_restart && asked.norm == options.norm &&
+         preconditioner_settings(route, matrix, asked) == ready->settings;
 }
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -5,22 +5,33 @@
 #include <string>
 #include <vector>
 
+#include "solvers/choice/ageing.hpp"
 #include "solvers/device/loop.hpp"
 #include "solvers/krylov/method.hpp"
+#include "solvers/matrix/matrices.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 
-/// Throws Error for an unknown name, or for names that do not suit the matrix or each other.
-void check_names(const Operator& matrix, const SolveOptions& options);
+/// Throws Error for an unknown name, or for names that do not suit the matrices or each other.
+void check_names(const Matrices& matrices, const SolveOptions& options);
 
 /// A preconditioner that is set up. Methods share it.
 struct ReadyPreconditioner {
   std::string settings;  ///< All that it depends on besides the matrix and its null space.
   std::unique_ptr<Preconditioner> preconditioner;
   PreconditionerInfo info;
+  Age age = Age::current;
+  bool watched = false;  ///< It is renewed when that pays, and when it fails.
 };
 
+/// `matrix` is the one that the preconditioner is built from.
 std::string preconditioner_settings(const Route& route, const Operator& matrix, const SolveOptions& options);
+
+/// It fills in request.definite. Throws Error.
+ReadyPreconditioner set_up_preconditioner(const Route& route, SetupRequest request);
+
+/// How factors that are complete are listed.
+ReadyPreconditioner describe_factors(const Route& route, const Factorization& factors);
 
 /// What one column of a block has to itself.
 struct Lane {
@@ -35,25 +46,30 @@ struct Iteration {
   int burst = 2;               ///< The iterations that one run of the loop may take before the host looks in.
 };
 
-/// A method and a preconditioner, set up for one matrix, with their iteration recorded.
+/// A method and a preconditioner or factors. Bound to a matrix, it has their iteration recorded.
 struct Plan {
-  /// `shared` is null, or a preconditioner with the same settings. It fills in request.definite.
-  Plan(const Route& route, SetupRequest request, std::shared_ptr<ReadyPreconditioner> shared);
-  /// The direct method, on factors that are complete.
-  Plan(const Route& route, const SetupRequest& request, std::unique_ptr<Factorization> factored);
+  /// `factored` is null unless the route is direct.
+  Plan(const Route& route, SolveOptions asked, Ageing ageing, std::shared_ptr<ReadyPreconditioner> ready,
+       std::unique_ptr<Factorization> factored);
 
-  /// Whether a set-up with these options would give this plan again, on the same null space.
-  [[nodiscard]] bool serves(const Operator& matrix, const SolveOptions& options) const;
+  /// Whether a set-up with these options would give this plan again, on the same null space. `matrix` is as
+  /// for preconditioner_settings().
+  [[nodiscard]] bool serves(const Operator& matrix, const SolveOptions& asked) const;
 
-  /// Makes room for one more column. The request is like the one that the plan was made with.
+  /// The request has the system's matrix, which must stay until unbind(). So must the preconditioner.
+  void bind(const SetupRequest& request);
+  void unbind();
+  [[nodiscard]] bool is_bound() const { return !lanes.empty(); }
+
+  /// Makes room for one more column. The request is like the one that the plan was bound with.
   void add_lane(const SetupRequest& request);
 
   /// That of the first `columns` lanes. It is recorded when first asked for.
   Iteration& iteration(Queue& queue, int columns);
 
   Route route;
-  Norm norm = Norm::true_residual;
-  int restart = 0;
+  SolveOptions options;  ///< Those that it was made for, with the route's names and no callbacks.
+  Ageing ageing;
   std::shared_ptr<ReadyPreconditioner> ready;
   std::unique_ptr<Factorization> factors;
   bool judges_preconditioned = false;

@@ -3,29 +3,59 @@
 #include <set>
 
 #include "solvers/precond/amg/hierarchy.hpp"
+#include "solvers/text.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
-std::unique_ptr<Nullspace> find_nullspace(Queue& queue, const Operator& matrix, const Hints& hints,
-                                          NullspaceChoice choice) {
+constexpr double kRoundedZero = (kSingle ? 4 : 16) * kEpsilon;
+
+/// A preconditioner would be singular there, and the matrix is not.
+void require_no_other_empty_row(Queue& queue, const Operator& second, const Operator& matrix) {
+  if (second.analysis.empty_rows == 0) return;
+  const auto row = find_first(
+      queue, matrix.rows(),
+      [p = second.csr.view(), a = matrix.csr.view(), fixed = matrix.analysis.fixed.data()] WS_KERNEL(
+          Index i) { return p.is_empty(i) && !fixed[i] && !a.is_empty(i); });
+  if (row) throw Error(Fault::unsuitable, text("row ", *row, " (counting from 0) holds only zeros"));
+}
+
+}  // namespace
+
+Traits PlanStore::traits() const {
+  const Analysis& analysis = matrix().analysis;
+  const Analysis& source = matrices_.preconditioning->analysis;
+  // The methods must suit both matrices, and the preconditioners only the one that they are built from.
+  MatrixInfo info = analysis.info;
+  info.hermitian &= source.info.hermitian;
+  info.zero_diagonals = analysis.empty_rows + source.info.zero_diagonals - source.empty_rows;
+  return {info,
+          analysis.is_indefinite() || source.is_indefinite(),
+          analysis.empty_rows,
+          source.dominance,
+          source.mean_row_sum,
+          analysis.mean_span,
+          largest_inverted(queue_),
+          queue_.speeds()};
+}
+
+std::unique_ptr<Nullspace> PlanStore::find_nullspace(NullspaceChoice choice) {
+  const Operator& a = matrix();
   if (choice == NullspaceChoice::none) return nullptr;
   if (choice == NullspaceChoice::automatic) {
-    if (!hints.nullspace.empty()) return span_nullspace(queue, matrix.csr, hints.nullspace);
-    return find_constant_nullspace(queue, matrix.csr, matrix.analysis, (kSingle ? 4 : 16) * kEpsilon);
+    if (!hints_.nullspace.empty()) return span_nullspace(queue_, a.csr, hints_.nullspace);
+    return find_constant_nullspace(queue_, a.csr, a.analysis, kRoundedZero, parts_);
   }
-  auto constants = find_constant_nullspace(queue, matrix.csr, matrix.analysis, kClaimedZero);
+  auto constants = find_constant_nullspace(queue_, a.csr, a.analysis, kClaimedZero, parts_);
   if (constants) return constants;
   throw Error(Fault::unsuitable,
               "nullspace is 'constant', but no connected part of the matrix has rows that sum to zero");
 }
 
-}  // namespace
-
 void PlanStore::ready_nullspace(NullspaceChoice choice) {
   if (nullspace_choice_ == choice) return;
   ++changes_;
-  auto nullspace = find_nullspace(queue_, matrix_, hints_, choice);
+  auto nullspace = find_nullspace(choice);
   // Iterations are bound to the null space, so another one ends them.
   if (nullspace || nullspace_) {
     std::erase_if(plans_, [](const auto& entry) { return !entry.first.is_direct(); });
@@ -36,14 +66,10 @@ void PlanStore::ready_nullspace(NullspaceChoice choice) {
 }
 
 Chooser& PlanStore::begin_search(const SolveOptions& options) {
-  check_names(matrix_, options);
+  check_names(matrices_, options);
   ready_nullspace(options.nullspace);
-  const Analysis& analysis = matrix_.analysis;
-  const Traits traits{
-      analysis.info,         analysis.is_indefinite(), analysis.empty_rows,      analysis.dominance,
-      analysis.mean_row_sum, analysis.mean_span,       largest_inverted(queue_), queue_.speeds()};
   Chooser& search =
-      choosers_.try_emplace({options.method, options.preconditioner}, traits, options).first->second;
+      choosers_.try_emplace({options.method, options.preconditioner}, traits(), options).first->second;
   search.begin(options, [&](const Route& route) { return plans_.contains(route); });
   return search;
 }
@@ -61,29 +87,66 @@ Plan* PlanStore::next_plan(Chooser& search, const SolveOptions& options) {
       search.could_not_set_up(error);
     }
   }
+  if (plans_.empty()) parts_ = {};  // A request that is refused leaves nothing behind.
   return nullptr;
 }
 
-Plan* PlanStore::ready_plan(const Route& route, Chooser& search, const SolveOptions& options) {
-  if (const auto found = plans_.find(route); found != plans_.end() && found->second->serves(matrix_, options))
-    return found->second.get();
-  ++changes_;
-  const SetupRequest request = this->request(options);
-  std::unique_ptr<Plan> plan;
+ReadyPreconditioner PlanStore::set_up(const Route& route, const SolveOptions& options, std::any structure) {
+  const Operator& source = *matrices_.preconditioning;
+  SetupRequest request{queue_, source, hints_, options, nullspace_.get(), false, std::move(structure)};
+  if (!matrices_.second || route.preconditioner == "none") return set_up_preconditioner(route, request);
+  return about_second_matrix([&] {
+    require_no_other_empty_row(queue_, source, matrix());
+    SharedBuffer<Index> parts;
+    const auto own = nullspace_
+                         ? nullptr
+                         : find_constant_nullspace(queue_, source.csr, source.analysis, kRoundedZero, parts);
+    if (own) request.nullspace = own.get();
+    return set_up_preconditioner(route, request);
+  });
+}
+
+std::unique_ptr<Plan> PlanStore::make_plan(const Route& route, Chooser& search, const SolveOptions& options) {
+  std::shared_ptr<ReadyPreconditioner> ready;
+  std::unique_ptr<Factorization> factors;
   if (route.is_direct()) {
-    auto factors = std::make_unique<Factorization>(queue_, matrix_, route.factoring, host_budget_);
+    factors = std::make_unique<Factorization>(queue_, matrix(), route.factoring, host_budget_);
     if (!search.still_pays(factors->cost())) return nullptr;
     factors->factor(options.make_room);
-    plan = std::make_unique<Plan>(route, request, std::move(factors));
+    ready = std::make_shared<ReadyPreconditioner>(describe_factors(route, *factors));
   } else {
-    const std::string settings = preconditioner_settings(route, matrix_, options);
-    std::shared_ptr<ReadyPreconditioner> shared;
+    const std::string settings = preconditioner_settings(route, *matrices_.preconditioning, options);
     for (const auto& [other_route, other] : plans_) {
-      if (other->ready->settings == settings) shared = other->ready;
+      if (other->ready->settings == settings) ready = other->ready;
     }
-    plan = std::make_unique<Plan>(route, request, shared);
+    if (!ready) ready = std::make_shared<ReadyPreconditioner>(set_up(route, options, {}));
   }
-  return (plans_[route] = std::move(plan)).get();
+  auto plan = std::make_unique<Plan>(route, options, ageing_of(traits(), route), std::move(ready),
+                                     std::move(factors));
+  plan->bind(request(plan->options));
+  return plan;
+}
+
+Plan* PlanStore::ready_plan(const Route& route, Chooser& search, const SolveOptions& options) {
+  auto found = plans_.find(route);
+  if (found != plans_.end() && route.is_direct() &&
+      found->second->ageing.due(found->second->ready->age) != Renewal::none) {
+    search.add_note(
+        "the factors on the analysis of earlier values fell short, so the matrix was analysed again");
+    plans_.erase(std::exchange(found, plans_.end()));
+  }
+  if (found == plans_.end() || !found->second->serves(*matrices_.preconditioning, options)) {
+    ++changes_;
+    std::unique_ptr<Plan> made = make_plan(route, search, options);
+    if (!made) return nullptr;
+    found = plans_.insert_or_assign(route, std::move(made)).first;
+  }
+  Plan& plan = *found->second;
+  renew_if_due(plan, search, options);
+  if (plan.is_bound()) return &plan;
+  ++changes_;
+  plan.bind(request(plan.options));
+  return &plan;
 }
 
 void PlanStore::discard(const Route& route) {

@@ -2,23 +2,13 @@
 
 #include "solvers/krylov/attempts.hpp"
 #include "solvers/stopwatch.hpp"
+#include "solvers/with_room.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
 /// Another lane is made only while this many times its size is free, so blocks never crowd out a set-up.
 constexpr Count kFreePerLane = 4;
-
-template <class Action>
-auto with_room(const std::function<bool()>& make_room, Action action) {
-  while (true) {
-    try {
-      return action();
-    } catch (const Error& error) {
-      if (error.fault() != Fault::out_of_memory || !make_room || !make_room()) throw;
-    }
-  }
-}
 
 bool was_too_slow(const Attempt& attempt, const std::optional<Trial>& trial) {
   return trial && trial->gave_up() && attempt.reason == StopReason::max_iterations;
@@ -40,9 +30,9 @@ bool was_cut_short(const Column& column, const Attempt& attempt) {
 }  // namespace
 
 void Solver::add_vectors(const Plan& plan, int columns) {
-  while (std::ssize(vectors_) < columns) vectors_.emplace_back(queue_, matrix_.rows());
+  while (std::ssize(vectors_) < columns) vectors_.emplace_back(queue_, plans_.matrix().rows());
   for (int k = 0; k < columns && plan.judges_preconditioned; ++k) {
-    if (vectors_[k].spare.empty()) vectors_[k].spare = Buffer<Work>(queue_, matrix_.rows());
+    if (vectors_[k].spare.empty()) vectors_[k].spare = Buffer<Work>(queue_, plans_.matrix().rows());
   }
 }
 
@@ -97,8 +87,9 @@ std::vector<Attempt> Solver::attempt(std::span<const Column> columns, Plan& plan
   for (std::size_t k = 0; k < columns.size(); ++k) {
     const Column& column = columns[k];
     const bool has_guess = column.guess(vectors_[k].b.data(), vectors_[k].x.data());
-    tasks.push_back({queue_, matrix_, plans_.nullspace(), plan, options, column.stop, vectors_[k], has_guess,
-                     column.number, column.reply.report.from_device, trials[k] ? &*trials[k] : nullptr});
+    tasks.push_back({queue_, plans_.matrix(), plans_.nullspace(), plan, options, column.stop, vectors_[k],
+                     has_guess, column.number, column.reply.report.from_device,
+                     trials[k] ? &*trials[k] : nullptr});
   }
   const Stopwatch solving;
   queue_.start_clock();
@@ -119,7 +110,7 @@ std::vector<Attempt> Solver::attempt(std::span<const Column> columns, Plan& plan
 std::vector<const Column*> Solver::solve_block(std::span<const Column> columns, Search search,
                                                const SolveOptions& options) {
   for (std::size_t k = 0; k < columns.size(); ++k) columns[k].load(vectors_[k].b.data());
-  std::vector<std::optional<Trial>> trials(columns.size(), search.chooser.trial());
+  std::vector<std::optional<Trial>> trials(columns.size(), PlanStore::trial(*search.plan, search.chooser));
   const std::vector<Attempt> results = attempt(columns, *search.plan, options, trials);
   const std::vector<std::string> notes = search.chooser.take_notes();
   std::vector<const Column*> unsolved;
@@ -127,7 +118,8 @@ std::vector<const Column*> Solver::solve_block(std::span<const Column> columns, 
     const Column& column = columns[k];
     const Attempt& result = results[k];
     if (was_cut_short(column, result)) continue;
-    if (was_too_slow(result, trials[k]) || (!result.is_final && search.chooser.has_another_route())) {
+    if (PlanStore::blames_age(*search.plan, result, search.chooser, options) ||
+        was_too_slow(result, trials[k]) || (!result.is_final && search.chooser.has_another_route())) {
       unsolved.push_back(&column);
       continue;
     }
@@ -147,13 +139,18 @@ void Solver::solve_alone(const Column& column, Search search, const SolveOptions
   Plan* plan = search.plan;
   column.load(vectors_[0].b.data());
   Attempts attempts(queue_, column.reply.report);
-  while (plan != nullptr) {
-    std::optional<Trial> trial = chooser.trial();
+  const auto next_plan = [&] {
+    return timed_setup(
+        options, [&] { return column.stop.stop_requested() ? nullptr : plans_.next_plan(chooser, options); });
+  };
+  for (; plan != nullptr; plan = next_plan()) {
+    std::optional<Trial> trial = PlanStore::trial(*plan, chooser);
     const Attempt result = attempt({&column, 1}, *plan, options, {&trial, 1}).front();
     if (was_cut_short(column, result)) {
       chooser.take_notes();
       return;
     }
+    if (PlanStore::blames_age(*plan, result, chooser, options)) continue;
     const bool too_slow = was_too_slow(result, trial);
     if (too_slow) {
       chooser.was_too_slow(*trial, result.iterations);
@@ -168,8 +165,6 @@ void Solver::solve_alone(const Column& column, Search search, const SolveOptions
     if (is_last) break;
     // A slow plan stays until the next is ready, since the search may yet return to it.
     if (!too_slow) plans_.discard(Route(plan->route));
-    plan = timed_setup(
-        options, [&] { return column.stop.stop_requested() ? nullptr : plans_.next_plan(chooser, options); });
   }
   const std::vector<std::string> notes = chooser.take_notes();
   if (plan == nullptr && column.stop.stop_requested() && was_cut_short(column, {})) return;

@@ -30,11 +30,10 @@ struct Column {
 class Solver {
  public:
   /// `was_set_up` hears how many milliseconds each change to the plans took.
-  Solver(Queue& queue, const Operator& matrix, const Hints& hints, Budget* host_budget,
+  Solver(Queue& queue, Matrices matrices, Hints hints, Budget* host_budget,
          std::function<void(double ms)> was_set_up)
       : queue_(queue),
-        matrix_(matrix),
-        plans_(queue, matrix, hints, host_budget),
+        plans_(queue, std::move(matrices), std::move(hints), host_budget),
         was_set_up_(std::move(was_set_up)) {}
 
   /// Throws Error if no route can be set up. So does solve(), but only before it has stored any column.
@@ -63,7 +62,6 @@ class Solver {
   void solve_alone(const Column& column, Search search, const SolveOptions& options);
 
   Queue& queue_;
-  const Operator& matrix_;
   PlanStore plans_;
   std::function<void(double)> was_set_up_;
   std::vector<ColumnVectors> vectors_;  ///< For each lane.

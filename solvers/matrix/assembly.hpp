@@ -19,11 +19,6 @@ Buffer<Scalar> upload_values(Queue& queue, Bytes values, ScalarType type);
 /// Throws Error if the arrays' lengths do not fit the shape.
 RawMatrix upload_matrix(Queue& queue, const MatrixInput& input);
 
-inline RawMatrix upload_matrix(Queue& queue, const SystemInput& input) {
-  return upload_matrix(queue,
-                       MatrixInput{input.shape, input.row_indices, input.column_indices, input.values});
-}
-
 /// How values in the order of an upload make a matrix. Copies share their arrays.
 struct Assembly {
   MatrixShape shape;
@@ -42,10 +37,5 @@ Buffer<Scalar> upload_values(Queue& queue, Bytes values, const Assembly& assembl
 /// Sums repeated entries in their given order. Throws Error, giving the place, for a value that is not
 /// finite.
 Csr assemble(Queue& queue, const Assembly& assembly, Buffer<Scalar> values);
-
-inline Csr assemble(Queue& queue, RawMatrix raw) {
-  const Assembly assembly = plan_assembly(queue, raw);
-  return assemble(queue, assembly, std::move(raw.values));
-}
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -20,6 +20,9 @@ class Nullspace {
 
   /// How far the matrix is from mapping it to zero, relative to the size of the matrix's entries.
   [[nodiscard]] virtual double defect() const = 0;
+
+  /// A positive number that differs, but for chance, between the null spaces of two sets of values.
+  [[nodiscard]] virtual double fingerprint() const = 0;
 };
 
 /// The constants on each connected part whose rows all sum to zero, within `tolerance` of the sum of their
@@ -28,14 +31,9 @@ class Nullspace {
 std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix, const Analysis& analysis,
                                                    double tolerance, SharedBuffer<Index>& parts);
 
-inline std::unique_ptr<Nullspace> find_constant_nullspace(Queue& queue, const Csr& matrix,
-                                                          const Analysis& analysis, double tolerance) {
-  SharedBuffer<Index> parts;
-  return find_constant_nullspace(queue, matrix, analysis, tolerance, parts);
-}
-
 /// The span of vectors that lie one after another. Throws Error if the matrix does not map one to zero.
-std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const Buffer<Scalar>& vectors);
+std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix,
+                                          const SharedBuffer<Scalar>& vectors);
 
 /// How nearly zero a product must be where the user says that it is zero: files hold rounded values.
 inline constexpr double kClaimedZero = 1e-5;

@@ -133,6 +133,12 @@ class Constants final : public Nullspace {
 
   [[nodiscard]] double defect() const override { return defect_; }
 
+  [[nodiscard]] double fingerprint() const override {
+    return 1 + sum(queue_, part_.size(), [part = part_.data()] WS_KERNEL(Index i) {
+             return part[i] < 0 ? 0 : 1 + scramble(scramble(i) ^ part[i]) % 65521;
+           });
+  }
+
  private:
   Queue& queue_;
   double defect_;

@@ -43,6 +43,7 @@ class Span final : public Nullspace {
   double removed_norm() override { return norm(queue_, shares_.data(), static_cast<Count>(vectors_.size())); }
 
   [[nodiscard]] double defect() const override { return defect_; }
+  [[nodiscard]] double fingerprint() const override { return 1; }
 
  private:
   Queue& queue_;
@@ -54,7 +55,8 @@ class Span final : public Nullspace {
 
 }  // namespace
 
-std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix, const Buffer<Scalar>& vectors) {
+std::unique_ptr<Nullspace> span_nullspace(Queue& queue, const Csr& matrix,
+                                          const SharedBuffer<Scalar>& vectors) {
   auto basis = std::make_unique<Span>(queue, matrix.rows);
   for (Count k = 0; k * matrix.rows < vectors.size(); ++k) {
     const Scalar* v = vectors.data() + k * matrix.rows;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/device/buffer.hpp"
+#include "solvers/device/shared_buffer.hpp"
 #include "solvers/input.hpp"
 #include "solvers/scalar.hpp"
 
@@ -11,10 +11,10 @@ struct Hints {
   /// Copies and checks them. Throws Error.
   Hints(Queue& queue, const SystemInput& input);
 
-  Buffer<double> coordinates;
+  SharedBuffer<double> coordinates;
   int axes;
-  Buffer<Scalar> near_nullspace;
-  Buffer<Scalar> nullspace;
+  SharedBuffer<Scalar> near_nullspace;
+  SharedBuffer<Scalar> nullspace;
 
   [[nodiscard]] Count nodes() const { return coordinates.empty() ? 0 : coordinates.size() / axes; }
 };

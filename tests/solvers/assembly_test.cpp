@@ -91,6 +91,29 @@ TEST_P(Assembly, EveryLayoutAndValueWidthGivesTheReferenceProduct) {
   }
 }
 
+TEST_P(Assembly, NewValuesGiveTheBytesOfAFreshUpload) {
+  Triplets sorted{300};
+  for (int i = 0; i < 300; ++i) {
+    for (int j = i % 7; j < 300; j += 40) sorted.add(i, j, 1);
+  }
+  Triplets repeated = sorted;
+  for (int i = 0; i < 300; i += 3) repeated.add(i, i % 7, 1);
+  const auto expect_fresh = [](SystemInput input) {
+    const Vector values = noise(static_cast<int>(input.shape.entries));
+    const auto updated = device().create_system(input);
+    updated->update({bytes(values)});
+    input.values = bytes(values);
+    const auto fresh = device().create_system(input);
+    const SolveOptions options{.method = "gmres", .preconditioner = "none", .max_iterations = 3};
+    EXPECT_EQ(solve(*updated, noise(300), options).x, solve(*fresh, noise(300), options).x);
+  };
+  for (const Triplets& a : {sorted, repeated, uneven_matrix(300, 1, 1)}) {
+    expect_fresh(input_of(a));
+    for (const Layout layout : {Layout::csr, Layout::csc, Layout::coo})
+      expect_fresh(Arrays<std::int64_t>(a, layout).input());
+  }
+}
+
 TEST_P(Assembly, SubnormalHalvesAreExact) {
   Triplets a = tridiagonal(64).scaled(0x1p-24);
   a.append(tridiagonal(64).scaled(0x1p-15));

@@ -38,29 +38,54 @@ Values decode(const Raw& raw, const Scalars& scalars) {
   return (scalars.single ? decode_as<float> : decode_as<double>)(raw, scalars.complex);
 }
 
+/// Compressed rows.
+struct Arrays {
+  std::vector<std::int32_t> offsets{0};
+  std::vector<std::int32_t> columns;
+  Raw values;
+  MatrixShape shape;
+
+  /// It rounds `a` to the type.
+  Arrays(Sparse& a, const Scalars& scalars) {
+    Values all;
+    for (auto& row : a) {
+      for (auto& [j, value] : row) {
+        value = scalars.rounded({value}).front();
+        columns.push_back(j);
+        all.push_back(value);
+      }
+      offsets.push_back(static_cast<std::int32_t>(all.size()));
+    }
+    values = encode(all, scalars);
+    shape = {Layout::csr, IndexType::int32, scalars.type, std::ssize(a), std::ssize(a), std::ssize(all)};
+  }
+};
+
 }  // namespace
 
 Values Scalars::rounded(const Values& values) const {
   return decode(encode(values, *this), *this);
 }
 
-TypedSystem::TypedSystem(Device& device, const Scalars& kind, Sparse matrix)
+TypedSystem::TypedSystem(Device& device, const Scalars& kind, Sparse matrix, Sparse preconditioning)
     : scalars(kind), a(std::move(matrix)) {
-  std::vector<std::int32_t> offsets{0};
-  std::vector<std::int32_t> columns;
-  Values values;
-  for (auto& row : a) {
-    for (auto& [j, value] : row) {
-      value = scalars.rounded({value}).front();
-      columns.push_back(j);
-      values.push_back(value);
-    }
-    offsets.push_back(static_cast<std::int32_t>(values.size()));
-  }
-  const Raw raw = encode(values, scalars);
-  const MatrixShape shape{Layout::csr,   IndexType::int32, scalars.type,
-                          std::ssize(a), std::ssize(a),    std::ssize(values)};
-  system = device.create_system({shape, bytes(offsets), bytes(columns), raw});
+  const Arrays first(a, scalars);
+  const Arrays second(preconditioning, scalars);
+  SystemInput input{first.shape, bytes(first.offsets), bytes(first.columns), first.values};
+  if (!preconditioning.empty())
+    input.preconditioning = {second.shape, bytes(second.offsets), bytes(second.columns), second.values};
+  system = device.create_system(input);
+}
+
+UpdateReport TypedSystem::update(Sparse matrix, UpdateSetup setup) {
+  a = std::move(matrix);
+  return system->update({.values = Arrays(a, scalars).values, .setup = setup});
+}
+
+Values TypedSystem::row_sums(Orientation orientation) const {
+  Raw sums = encode(Values(a.size()), scalars);
+  system->row_sums(sums, orientation);
+  return decode(sums, scalars);
 }
 
 TypedSolution TypedSystem::solve(const Values& b, const SolveOptions& options, const Values& guess) const {

@@ -32,7 +32,12 @@ struct TypedSolution : ColumnReport {
 };
 
 struct TypedSystem {
-  TypedSystem(Device& device, const Scalars& kind, Sparse matrix);
+  TypedSystem(Device& device, const Scalars& kind, Sparse matrix, Sparse preconditioning = {});
+
+  /// `matrix` has the same pattern.
+  UpdateReport update(Sparse matrix, UpdateSetup setup = UpdateSetup::automatic);
+
+  [[nodiscard]] Values row_sums(Orientation orientation) const;
 
   [[nodiscard]] TypedSolution solve(const Values& b, const SolveOptions& options,
                                     const Values& guess = {}) const;

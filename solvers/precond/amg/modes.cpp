@@ -27,7 +27,7 @@ Modes rigid_body_modes(Queue& queue, const Hints& hints, int block_size) {
           })};
 }
 
-Modes given_modes(Queue& queue, const Buffer<Scalar>& vectors, Index n) {
+Modes given_modes(Queue& queue, const SharedBuffer<Scalar>& vectors, Index n) {
   const auto count = static_cast<int>(vectors.size() / n);
   return {count, tabulate<Scalar>(queue, vectors.size(), [=, given = vectors.data()] WS_KERNEL(Count k) {
             return given[k % count * n + k / count];
