@@ -1,5 +1,11 @@
 # What the benchmarks need beyond warmsolve and warmsolved.
+find_package(nlohmann_json REQUIRED)
+add_executable(client_bench
+  client_bench/crowds.cpp client_bench/main.cpp client_bench/matrices.cpp client_bench/measure.cpp
+  client_bench/paths.cpp client_bench/problem.cpp client_bench/sources.cpp)
+target_link_libraries(client_bench PRIVATE warmsolve_client nlohmann_json::nlohmann_json)
 add_custom_target(bench_programs)
+add_dependencies(bench_programs client_bench)
 
 if(WARMSOLVE_HAS_CUDA)
   add_executable(cusparse_krylov peers/cusparse_krylov/main.cu)

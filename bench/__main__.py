@@ -19,7 +19,7 @@ from bench.peers.hypre import Hypre
 from bench.peers.worker import Driver, Peer
 from bench.report import Report
 from bench.service import Service
-from bench.suites import amg, auto, cg, cpu, direct, mdot, methods, orderings, scalars, transport
+from bench.suites import amg, auto, cg, cpu, direct, mdot, methods, orderings, paths, repeated, scalars
 
 
 class Suite(NamedTuple):
@@ -30,7 +30,6 @@ class Suite(NamedTuple):
 
 SUITES = {
     "cg": Suite(cg.PROBLEMS, cg.run),
-    "transport": Suite(transport.PROBLEMS, transport.run),
     "amg": Suite(amg.REFERENCE_ROWS, amg.run_reference),
     "unseen": Suite(amg.UNSEEN_ROWS, amg.run_unseen),
     "flows": Suite(amg.FLOW_ROWS, amg.run_flows),
@@ -40,6 +39,8 @@ SUITES = {
     "mdot": Suite(mdot.ROWS, mdot.run, mdot.problems),
     "direct": Suite(direct.ROWS, direct.run),
     "auto": Suite(auto.ROWS, auto.run),
+    "repeated": Suite(repeated.ROWS, repeated.run),
+    "paths": Suite(paths.ROWS, paths.run),
     "cpu": Suite(cpu.PROBLEMS, cpu.run),
 }
 GPU_SUITES = [name for name in SUITES if name != "cpu"]
@@ -55,8 +56,9 @@ def _existing(text: str) -> Path:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python3 -m bench",
-        description="Times warmsolve through its command line and a daemon of its own, checks each solution "
-        "with SciPy, and prints Markdown tables. Exits with 1 if any measurement failed.",
+        description="Times warmsolve through its command line or client library and a daemon of its own, "
+        "checks each solution independently, and prints Markdown tables. "
+        "Exits with 1 if any measurement failed.",
     )
     add = parser.add_argument
     add(
@@ -69,7 +71,7 @@ def _parse_arguments() -> argparse.Namespace:
         "--only",
         action="append",
         metavar="GLOB",
-        help="keep the rows (PROBLEM or PROBLEM/SOLVER) whose name or problem matches; may be repeated",
+        help="keep the rows (PROBLEM or PROBLEM/CASE) whose name or problem matches; may be repeated",
     )
     add("--skip", action="append", default=[], metavar="GLOB", help="leave out the rows that match")
     add("--list", action="store_true", help="print the rows that would run, and stop")
@@ -108,7 +110,7 @@ def _selected_rows(suite: str, arguments: argparse.Namespace) -> list[str]:
 
 def _run(arguments: argparse.Namespace, report: Report, stack: ExitStack) -> None:
     scratch = Path(stack.enter_context(TemporaryDirectory(prefix="warmsolve-bench-")))
-    needs_tcp = "transport" in (arguments.suites or GPU_SUITES)
+    needs_tcp = "paths" in (arguments.suites or GPU_SUITES)
     service = stack.enter_context(
         closing(Service(arguments.bin, scratch, "auto", arguments.cores, needs_tcp))
     )

@@ -108,6 +108,8 @@ def _prepare(problem: Problem, source: Path | None, warmsolve: Path) -> Problem:
     }
     for name, array in arrays.items():
         np.asarray(array, dtype=problem.raw_type(name)).tofile(problem.raw_folder / name)
+    if problem.coordinates_file.exists():
+        np.load(problem.coordinates_file).T.astype(np.float64).tofile(problem.raw_folder / "coordinates")
     return problem
 
 

@@ -12,7 +12,7 @@ from bench.service import Service
 
 
 def problem_of(row: str) -> str:
-    """A row is named PROBLEM, or PROBLEM/SOLVER."""
+    """A row is named PROBLEM, or PROBLEM/CASE, where the case is a solver, a path or a kind of work."""
     return row.partition("/")[0]
 
 

@@ -28,6 +28,7 @@ class Problem:
     name: str
     folder: Path
     raw_folder: Path
+    columns: int = 1  # Copies of the right-hand side that the direct peer solves at once.
 
     @property
     def matrix_file(self) -> Path:

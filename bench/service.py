@@ -1,4 +1,4 @@
-"""A private warmsolved, driven through the `warmsolve` command line."""
+"""A private warmsolved, driven through the `warmsolve` command line or the program client_bench."""
 
 import json
 import os
@@ -64,32 +64,22 @@ class Service:
     def info(self) -> Session:
         return Session.from_info(json.loads(self._command("info", f"@{SESSION}", "--json")))
 
-    def solve(self, problem: Problem, *options: str | Path, address: str | None = None) -> Solve:
+    def solve(self, problem: Problem, *options: str | Path) -> Solve:
         reply = self._command(
-            "solve",
-            f"@{SESSION}",
-            problem.rhs_file,
-            "--json",
-            *options,
-            address=address,
-            statuses=SOLVE_STATUSES,
+            "solve", f"@{SESSION}", problem.rhs_file, "--json", *options, statuses=SOLVE_STATUSES
         )
         return Solve.from_solve(json.loads(reply))
 
-    def solution(
-        self, problem: Problem, repeat: int, *options: str, address: str | None = None
-    ) -> tuple[Solve, NDArray[Any]]:
+    def solution(self, problem: Problem, repeat: int, *options: str) -> tuple[Solve, NDArray[Any]]:
         self.solution_file.unlink(missing_ok=True)
-        solve = self.solve(
-            problem, "--repeat", str(repeat), "-o", self.solution_file, *options, address=address
-        )
+        solve = self.solve(problem, "--repeat", str(repeat), "-o", self.solution_file, *options)
         return solve, np.load(self.solution_file)
 
     def checked_solve(
-        self, problem: Problem, repeat: int, *options: str, address: str | None = None, rtol: float = RTOL
+        self, problem: Problem, repeat: int, *options: str, rtol: float = RTOL
     ) -> tuple[Solve, float]:
         """Also returns the relative residual by SciPy, and raises if that misses `rtol`, the session's."""
-        solve, x = self.solution(problem, repeat, *options, address=address)
+        solve, x = self.solution(problem, repeat, *options)
         solve.require_convergence()
         residual = problem.relative_residual(x)
         if not residual <= OWN_RESIDUAL_SLACK * rtol:
@@ -98,13 +88,21 @@ class Service:
             )
         return solve, residual
 
+    def through_library(
+        self, work: str, problem: Problem, repeat: int, address: str | None = None
+    ) -> dict[str, Any]:
+        """The figures of a work of client_bench, which checks its own solutions."""
+        self._ensure_running()
+        arguments = (work, address or self.unix_address, problem.raw_folder, str(repeat))
+        return dict(json.loads(self._command(*arguments, program="client_bench")))
+
     def _command(
-        self, *arguments: str | Path, address: str | None = None, statuses: Container[int] = (0,)
+        self, *arguments: str | Path, program: str = "warmsolve", statuses: Container[int] = (0,)
     ) -> str:
-        environment = {"WARMSOLVE_SERVER": address or self.unix_address}
+        environment = {"WARMSOLVE_SERVER": self.unix_address}
         try:
             return process.output_of(
-                self._programs / "warmsolve", *arguments, environment=environment, statuses=statuses
+                self._programs / program, *arguments, environment=environment, statuses=statuses
             )
         except RuntimeError as error:
             if self._has_exited():

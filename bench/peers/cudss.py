@@ -28,9 +28,9 @@ class Cudss:
 
     def measure(self, problem: Problem, preconditioner: str) -> list[Result]:
         """Cholesky for a symmetric matrix, which must be definite, and LU for any other."""
-        rows, rhs = ctypes.c_int64(problem.rows), problem.array("rhs")
+        rows, rhs = ctypes.c_int64(problem.rows), np.tile(problem.array("rhs"), problem.columns)
         scalar = COMPLEX_64 if np.iscomplexobj(rhs) else REAL_64
-        solution = np.zeros(problem.rows, rhs.dtype)
+        solution = np.zeros(rhs.size, rhs.dtype)
         with ExitStack() as stack:
             offsets, columns, values, b, x = (
                 stack.enter_context(on_device(array))
@@ -50,7 +50,16 @@ class Cudss:
                 "Matrix", *shape, offsets, None, columns, values, *types, FULL_VIEW, BASE_ZERO, form="Csr"
             )
             vectors = [
-                make("Matrix", rows, ctypes.c_int64(1), rows, vector, scalar, COLUMN_MAJOR, form="Dn")
+                make(
+                    "Matrix",
+                    rows,
+                    ctypes.c_int64(problem.columns),
+                    rows,
+                    vector,
+                    scalar,
+                    COLUMN_MAJOR,
+                    form="Dn",
+                )
                 for vector in (x, b)
             ]
             state = (make("Config"), make("Data"), a, *vectors)
@@ -61,7 +70,8 @@ class Cudss:
             setup_ms = timed(ANALYSIS) + timed(FACTORIZATION)
             solve_ms = statistics.median(timed(SOLVE) for _ in range(REPEAT))
             copy(address(solution), x, solution.nbytes)
-        return [Result(preconditioner, 1, setup_ms, solve_ms, problem.relative_residual(solution))]
+        residual = np.max([problem.relative_residual(x) for x in solution.reshape(problem.columns, -1)])
+        return [Result(preconditioner, 1, setup_ms, solve_ms, float(residual))]
 
     def _call(self, name: str, *arguments: object) -> None:
         if status := getattr(self._library, f"cudss{name}")(*arguments):
