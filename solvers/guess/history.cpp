@@ -8,7 +8,6 @@
 namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
-constexpr int kLongest = History::kLongest;
 constexpr int kRows = Vectors<Scalar>::kRows;
 /// The rounding in a sum of some vectors of doubles.
 constexpr double kLeastNoise = 16 * std::numeric_limits<double>::epsilon();
