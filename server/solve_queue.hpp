@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -33,6 +34,11 @@ class SolveQueue {
   /// Does other work in a turn of its own. False if it was stopped while it waited.
   bool run(const std::stop_token& stop, const std::function<void()>& work);
 
+  [[nodiscard]] std::size_t waiting() const {
+    const std::lock_guard lock(mutex_);
+    return waiting_.size();
+  }
+
  private:
   struct Ticket;
 
@@ -41,7 +47,7 @@ class SolveQueue {
   std::vector<Ticket*> gather(Ticket& leader);
   void pass_turn();
 
-  std::mutex mutex_;  ///< Guards what follows, and the tickets' states.
+  mutable std::mutex mutex_;  ///< Guards what follows, and the tickets' states.
   std::deque<Ticket*> waiting_;
   bool busy_ = false;
 };

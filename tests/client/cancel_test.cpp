@@ -49,15 +49,20 @@ TEST_P(Cancel, StopsASolveAtItsDeadline) {
 
 TEST_P(Cancel, StopsASolveWhoseClientIsKilled) {
   const Session session = upload_endless(client());
-  const std::int64_t host_memory = client().status().host_memory_used();
+  const auto memory = [&] {
+    const v1::StatusReply status = client().status();
+    return status.host_memory_used() + status.devices(0).memory_used();
+  };
+  solve_briefly(session);
+  const std::int64_t before = memory();
   Process other({program("probe_client"), session.id(), std::to_string(path())},
                 {"WARMSOLVE_SERVER=" + daemon().address()});
   await_requests(session, 1);
-  EXPECT_GT(client().status().host_memory_used(), host_memory);
+  EXPECT_GT(memory(), before);
   const auto when = Clock::now();
   other.signal(SIGKILL);
   expect_stopped_promptly(session, when);
-  EXPECT_TRUE(eventually([&] { return client().status().host_memory_used() == host_memory; }));
+  EXPECT_TRUE(eventually([&] { return memory() == before; }));
 }
 
 TEST_P(Cancel, LetsASolveLeaveTheQueueWithoutDisturbingTheOthers) {

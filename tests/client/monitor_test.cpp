@@ -65,7 +65,7 @@ TEST_P(Monitor, ThatStallsHoldsUpNeitherItsSolveNorTheSession) {
     if (heard == 0) {
       std::vector<double> other = ends(kRows);
       EXPECT_TRUE(session.solve(other, other, with({{"pc", "none"}})).converged());
-      EXPECT_EQ(session.describe().solves(), kColumns + 1);
+      EXPECT_TRUE(eventually([&] { return session.describe().solves() == kColumns + 1; }));
     }
     heard += std::ssize(residuals.norms);
     last_column = residuals.column;

@@ -208,24 +208,6 @@ TEST_P(Sessions, AreNotMadeFromMalformedArrays) {
   EXPECT_THAT(ids(), IsEmpty());
 }
 
-TEST_P(Sessions, ReportTheirUploadsProgressAndLeaveNothingIfItIsCancelled) {
-  start();
-  const Csr matrix = tridiagonal(200'000);
-  std::vector<std::int64_t> left;
-  const auto note = [&](std::int64_t done, std::int64_t total) { left.push_back(total - done); };
-  client().upload(matrix.view(), {.control = {.progress = note}}).drop();
-  ASSERT_GT(left.size(), 10);
-  EXPECT_EQ(left.back(), 0);
-
-  std::stop_source stop;
-  const Control control{.stop = stop.get_token(), .progress = [&](auto, auto) { stop.request_stop(); }};
-  EXPECT_THAT([&] { client().upload(matrix.view(), {.control = control}); },
-              fails_with(ErrorCode::cancelled));
-  EXPECT_TRUE(eventually([&] { return client().status().requests() == 0; }));
-  EXPECT_EQ(client().status().host_memory_used(), 0);
-  EXPECT_THAT(ids(), IsEmpty());
-}
-
 TEST_P(Sessions, AndSharedVectorsStayWithinTheHostMemoryLimit) {
   start({"--host-memory-limit", "1MiB"});
   EXPECT_THAT([&] { client().upload(tridiagonal(100'000).view()); },

@@ -98,6 +98,42 @@ TEST_P(Grpc, SolvesInOneUnaryCall) {
   EXPECT_THAT(solve(request, reply), IsStatus(grpc::NOT_FOUND, "@b"));
 }
 
+TEST_P(Grpc, UpdatesASessionBetweenTwoSolvesOfOneOpenStream) {
+  start();
+  v1::Solver::Stub stub(channel());
+  v1::SolveRequest request;
+  request.set_session(client().upload(tridiagonal(2, 0).view()).id());
+  request.set_b(raw({8, 8}));
+  grpc::ClientContext solving;
+  const auto solves = stub.SolveStream(&solving);
+  const auto solve = [&] {
+    v1::SolveReply reply;
+    std::vector<double> x(2);
+    if (solves->Write(request) && solves->Read(&reply)) reply.x().copy(reinterpret_cast<char*>(x.data()), 16);
+    return x;
+  };
+  const auto update = [&](const std::vector<double>& values, v1::Setup setup = v1::SETUP_AUTO) {
+    grpc::ClientContext context;
+    v1::UpdateReport report;
+    v1::UpdateRequest message;
+    message.mutable_header()->set_session(request.session());
+    message.mutable_header()->set_entries(2);
+    message.mutable_header()->set_setup(setup);
+    message.set_values(raw(values));
+    const auto stream = stub.Update(&context, &report);
+    stream->WriteLast(message, {});
+    return stream->Finish();
+  };
+  EXPECT_THAT(solve(), all_near(4));
+  EXPECT_THAT(update({4}), IsStatus(grpc::INVALID_ARGUMENT, "values has 8 bytes, but 16"));
+  EXPECT_THAT(update({4, 4}, static_cast<v1::Setup>(9)), IsStatus(grpc::INVALID_ARGUMENT, "unknown setup 9"));
+  EXPECT_THAT(solve(), all_near(4));
+  EXPECT_THAT(update({4, 4}), IsStatus(grpc::OK, ""));
+  EXPECT_THAT(solve(), all_near(2));
+  solves->WritesDone();
+  EXPECT_THAT(solves->Finish(), IsStatus(grpc::OK, ""));
+}
+
 TEST_P(Grpc, StopsAUnarySolveAtItsDeadline) {
   start();
   const Session session = upload_endless(client());

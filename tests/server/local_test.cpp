@@ -1,8 +1,10 @@
 // The shared-memory socket, as a client with mistakes in it would use it.
 #include <unistd.h>
 
+#include <algorithm>
 #include <limits>
 
+#include "client/region.hpp"
 #include "proto/address.hpp"
 #include "proto/frame_socket.hpp"
 #include "tests/support/served.hpp"
@@ -128,6 +130,70 @@ TEST_P(SharedMemory, DefersTheReleaseOfARegionThatASolveIsUsing) {
   ASSERT_TRUE(branch.receive(reply, kLongestReply));
   EXPECT_EQ(error_code_from_wire(reply.error_code()), ErrorCode::cancelled);
   EXPECT_TRUE(eventually([&] { return host_memory() == before; }));
+  expect_still_solves(client());
+}
+
+TEST_P(SharedMemory, KeepsScratchToItsLinkAndChecksEachCopy) {
+  start();
+  const auto device_memory = [&] { return client().status().devices(0).memory_used(); };
+  const std::int64_t before = device_memory();
+  {
+    FrameSocket socket = connect();
+    FrameSocket other = connect();
+    v1::LinkRequest request;
+    request.set_scratch(std::numeric_limits<std::uint64_t>::max());
+    EXPECT_THAT(ask(socket, request).error_message(), HasSubstr("cannot spare"));
+    request.set_scratch(4096);
+    ask(socket, request);
+    const std::uint64_t scratch = ask(socket, request).region();
+    EXPECT_EQ(device_memory(), before + 4096);
+
+    Descriptor file;
+    const std::uint64_t shared = allocate(socket, 4096, &file);
+    const Mapping mapping(file, 4096);
+    std::ranges::fill(mapping.bytes(), std::byte{7});
+    const auto copy = [&](FrameSocket& link, const v1::Range& from, const v1::Range& to) {
+      *request.mutable_copy()->mutable_from() = from;
+      *request.mutable_copy()->mutable_to() = to;
+      return ask(link, request).error_message();
+    };
+    using detail::make_range;
+    EXPECT_THAT(copy(socket, make_range(scratch, 1, 4096), make_range(shared, 0, 4096)),
+                HasSubstr("past the end"));
+    EXPECT_THAT(copy(socket, make_range(scratch, 0, 16), make_range(shared, 0, 8)), HasSubstr("one length"));
+    EXPECT_THAT(copy(socket, make_range(shared, 0, 16), make_range(shared, 8, 16)), HasSubstr("two regions"));
+    EXPECT_THAT(copy(other, make_range(scratch, 0, 8), make_range(shared, 0, 8)), HasSubstr("no region"));
+    EXPECT_EQ(copy(socket, make_range(scratch, 0, 4096), make_range(shared, 0, 4096)), "");
+    EXPECT_EQ(std::ranges::count(mapping.bytes(), std::byte{0}), 4096);
+  }
+  EXPECT_TRUE(eventually([&] { return device_memory() == before; }));
+}
+
+TEST_P(SharedMemory, ChecksTheRangesOfDeviceBuffersUploadsAndUpdates) {
+  start();
+  const std::vector<int> zero{0};
+  const std::vector<std::complex<double>> two{2};
+  const Session session = client().upload(view_matrix(v1::LAYOUT_COO, 1, 1, zero, zero, two));
+  FrameSocket socket = connect();
+  v1::LinkRequest request;
+  request.set_allocate_on_device(48);
+  const std::uint64_t region = ask(socket, request).region();
+  EXPECT_THAT(ask(socket, solve_in(session, region, 8, 16)).error_message(), HasSubstr("multiple of 16"));
+  EXPECT_THAT(ask(socket, solve_in(session, region, 48, 16)).error_message(), HasSubstr("past the end"));
+  EXPECT_EQ(ask(socket, solve_in(session, region, 32, 16)).report().transfers().path(), v1::PATH_DEVICE);
+
+  v1::LinkUpdate& update = *request.mutable_update();
+  update.mutable_header()->set_session(session.id());
+  update.mutable_header()->set_entries(1);
+  *update.mutable_values() = detail::make_range(region, 0, 8);
+  EXPECT_THAT(ask(socket, request).error_message(), HasSubstr("values has 8 bytes, but 16"));
+
+  v1::LinkUpload& upload = *request.mutable_upload();
+  *upload.mutable_header()->mutable_shape() = session.describe().shape();
+  *upload.add_arrays() = detail::make_range(region, 46, 4);
+  EXPECT_THAT(ask(socket, request).error_message(), HasSubstr("9 arrays, not 1"));
+  while (upload.arrays_size() < 9) upload.add_arrays();
+  EXPECT_THAT(ask(socket, request).error_message(), HasSubstr("row_indices, 4 bytes at offset 46"));
   expect_still_solves(client());
 }
 

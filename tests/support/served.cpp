@@ -1,6 +1,7 @@
 #include "tests/support/served.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 namespace warmsolve::testing {
@@ -16,6 +17,33 @@ Csr tridiagonal(int rows, double beside) {
     matrix.offsets.push_back(static_cast<std::int32_t>(matrix.values.size()));
   }
   return matrix;
+}
+
+Csr laplacian(int side) {
+  Csr matrix;
+  for (int row = 0; row < side * side; ++row) {
+    for (const int column : {row - side, row - 1, row, row + 1, row + side}) {
+      if (column < 0 || column >= side * side || (column / side != row / side && column % side != row % side))
+        continue;
+      matrix.columns.push_back(column);
+      matrix.values.push_back(column == row ? 4 : -1);
+    }
+    matrix.offsets.push_back(static_cast<std::int32_t>(matrix.values.size()));
+  }
+  return matrix;
+}
+
+std::vector<double> distinct_numbers(std::size_t count, double scale) {
+  std::vector<double> numbers(count);
+  for (std::size_t i = 0; i < count; ++i) numbers[i] = scale * static_cast<double>(i + 1);
+  return numbers;
+}
+
+std::size_t count_misplaced(std::span<const double> numbers) {
+  std::size_t wrong = 0;
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    wrong += std::abs(numbers[i] - static_cast<double>(i + 1)) < 1e-3 ? 0 : 1;
+  return wrong;
 }
 
 std::vector<double> ends(int rows, double scale) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <future>
 #include <optional>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -30,6 +31,9 @@ struct Csr {
 /// 2 on the diagonal, and `beside` next to it unless that is 0.
 Csr tridiagonal(int rows, double beside = -1);
 
+/// The 5-point Laplacian on a square grid.
+Csr laplacian(int side);
+
 /// `scale` times tridiagonal(rows) times ones.
 std::vector<double> ends(int rows, double scale = 1);
 
@@ -40,6 +44,12 @@ inline auto fails_with(ErrorCode code, const std::string& text = "") {
   using namespace ::testing;
   return Throws<Error>(AllOf(Property(&Error::code, code), Property(&Error::what, HasSubstr(text))));
 }
+
+/// Different numbers throughout, so that one in the wrong place shows.
+std::vector<double> distinct_numbers(std::size_t count, double scale = 1);
+
+/// How many of `numbers` are not distinct_numbers().
+std::size_t count_misplaced(std::span<const double> numbers);
 
 inline auto all_near(double value) {
   return ::testing::Each(::testing::DoubleNear(value, 1e-7));
@@ -78,8 +88,10 @@ class EndlessSolve {
 /// A daemon on some device, and a client of it.
 class Served {
  protected:
-  void serve(const std::string& device, const std::vector<std::string>& flags = {}) {
-    daemon_ = std::make_unique<Daemon>(device, flags);
+  /// The device `staged` is the CPU, with its vectors moved as on a GPU.
+  void serve(const std::string& device, std::vector<std::string> flags = {}) {
+    if (device == "staged") flags.emplace_back("--always-stage");
+    daemon_ = std::make_unique<Daemon>(device == "staged" ? "cpu" : device, flags);
     client_ = std::make_unique<Client>(ConnectSettings{.address = daemon_->address()});
   }
   Daemon& daemon() { return *daemon_; }
@@ -101,17 +113,24 @@ class PathTest : public ::testing::TestWithParam<std::tuple<std::string, v1::Pat
  protected:
   void SetUp() override {
     if (device() == "cuda" && !gpu_present()) GTEST_SKIP() << "no GPU";
-    serve(device(), {"--host-memory-limit", "256MiB"});
+    start({"--host-memory-limit", "256MiB"});
   }
-  static const std::string& device() { return std::get<0>(GetParam()); }
+  void start(const std::vector<std::string>& flags) { serve(std::get<0>(GetParam()), flags); }
+  static std::string device() { return std::get<0>(GetParam()) == "cuda" ? "cuda" : "cpu"; }
+  static bool staged() { return std::get<0>(GetParam()) != "cpu"; }
   static v1::Path path() { return std::get<1>(GetParam()); }
   static SolveSettings with(const std::vector<std::pair<std::string, std::string>>& given = {}) {
     return {.options = options(given), .path = path()};
   }
 };
 
+inline auto each_device_and_staged() {
+  return ::testing::Values(std::string("cpu"), std::string("staged"), std::string("cuda"));
+}
+
 inline auto each_device_and_path() {
-  return ::testing::Combine(each_device(), ::testing::Values(v1::PATH_SHARED_MEMORY, v1::PATH_STREAM));
+  return ::testing::Combine(each_device_and_staged(),
+                            ::testing::Values(v1::PATH_SHARED_MEMORY, v1::PATH_STREAM));
 }
 inline std::string device_and_path_name(const ::testing::TestParamInfo<PathTest::ParamType>& info) {
   return std::get<0>(info.param) +

@@ -1,0 +1,121 @@
+// Links over gRPC, as a stock stub with protobuf's own encoding would use them.
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include "client/region.hpp"
+#include "proto/chunks.hpp"
+#include "tests/support/served.hpp"
+#include "warmsolve/v1/warmsolve.grpc.pb.h"
+
+namespace warmsolve::testing {
+namespace {
+
+using detail::make_range;
+using ::testing::HasSubstr;
+
+constexpr const char* kSecret = "sixteen letters!";
+
+class StockLink {
+ public:
+  StockLink(const std::string& address, const std::string& secret)
+      : channel_(grpc::CreateChannel(address, grpc::InsecureChannelCredentials())) {
+    using namespace grpc::internal;  // As in generated stubs.
+    context_.AddMetadata(kClientSecretKey, secret);
+    stream_.reset(ClientReaderWriterFactory<v1::LinkRequest, v1::LinkReply>::Create(
+        channel_.get(), RpcMethod(kOpenLinkMethod, RpcMethod::BIDI_STREAMING), &context_));
+  }
+
+  std::uint64_t scratch(std::uint64_t size) {
+    v1::LinkRequest request;
+    request.set_scratch(size);
+    return ask(request).region();
+  }
+
+  void write(const v1::Range& range, const std::vector<std::string>& chunks) {
+    v1::LinkRequest request;
+    *request.mutable_write() = range;
+    for (const std::string& chunk : chunks) {
+      request.set_data(chunk);
+      stream_->Write(request);
+      request.Clear();
+    }
+  }
+
+  std::string read(const v1::Range& range) {
+    v1::LinkRequest request;
+    *request.mutable_read() = range;
+    std::string data;
+    for (v1::LinkReply reply = ask(request); !reply.data().empty(); reply = next()) data += reply.data();
+    return data;
+  }
+
+  v1::LinkReply ask(const v1::LinkRequest& request) {
+    stream_->Write(request);
+    return next();
+  }
+
+  v1::LinkReply next() {
+    v1::LinkReply reply;
+    stream_->Read(&reply);
+    return reply;
+  }
+
+  /// Closes the link, and gives the error that ended it.
+  std::string close() {
+    stream_->WritesDone();
+    for (v1::LinkReply reply; stream_->Read(&reply);) {
+    }
+    return stream_->Finish().error_message();
+  }
+
+ private:
+  std::shared_ptr<grpc::Channel> channel_;
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::LinkRequest, v1::LinkReply>> stream_;
+};
+
+using GrpcLinks = ServiceTest;
+
+TEST_P(GrpcLinks, ShareScratchOnlyWithThoseThatKnowTheSecret) {
+  start();
+  StockLink owner(daemon().address(), kSecret);
+  StockLink sibling(daemon().address(), kSecret);
+  StockLink stranger(daemon().address(), "another 16 chars");
+  const std::uint64_t region = owner.scratch(8);
+  sibling.write(make_range(region, 1, 5), {"ab", "cde"});
+  EXPECT_EQ(sibling.next().copies().bytes(), 5);
+  EXPECT_EQ(owner.read(make_range(region, 0, 7)), std::string("\0abcde\0", 7));
+  EXPECT_EQ(stranger.read(make_range(region, 0, 7)), "");
+  EXPECT_THAT(stranger.close(), HasSubstr("no region"));
+
+  EXPECT_EQ(owner.close(), "");
+  EXPECT_EQ(sibling.read(make_range(region, 0, 7)), "");
+  EXPECT_THAT(sibling.close(), HasSubstr("no region"));
+}
+
+TEST_P(GrpcLinks, RefuseWhatDoesNotFitOrDoesNotBelong) {
+  start();
+  const auto error = [&](std::uint64_t offset, std::uint64_t bytes, const std::vector<std::string>& chunks) {
+    StockLink link(daemon().address(), kSecret);
+    link.write(make_range(link.scratch(1 << 20), offset, bytes), chunks);
+    return link.close();
+  };
+  EXPECT_THAT(error(1 << 20, 1, {"a"}), HasSubstr("past the end"));
+  EXPECT_THAT(error(0, 3, {"ab", "cd"}), HasSubstr("too many bytes"));
+  EXPECT_THAT(error(0, 3, {"ab"}), HasSubstr("lacks its last 1 bytes"));
+  EXPECT_THAT(error(0, 1 << 20, {std::string(kChunkBytes + 1, 'a')}), HasSubstr("at most 262144 bytes"));
+  EXPECT_THAT(StockLink(daemon().address(), "short").close(), HasSubstr("16 to 64 characters"));
+
+  StockLink link(daemon().address(), kSecret);
+  v1::LinkRequest request;
+  request.set_allocate(8);
+  EXPECT_THAT(link.ask(request).error_message(), HasSubstr("for this transport"));
+  EXPECT_EQ(link.close(), "");
+  expect_still_solves(client());
+}
+
+INSTANTIATE_TEST_SUITE_P(Devices, GrpcLinks, each_device_and_staged(), device_name);
+
+}  // namespace
+}  // namespace warmsolve::testing
