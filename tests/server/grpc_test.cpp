@@ -62,11 +62,17 @@ class Grpc : public ServiceTest {
     grpc::ByteBuffer reply;
     grpc::ClientContext context;
     grpc::GenericStub stub(channel());
-    std::promise<grpc::Status> done;
-    stub.UnaryCall(&context, method, {}, &request, &reply,
-                   [&](const grpc::Status& status) { done.set_value(status); });
+    // Not by callback: ThreadSanitizer cannot see how an uninstrumented gRPC hands one to its own thread.
+    grpc::CompletionQueue queue;
+    grpc::Status status;
+    const auto reader = stub.PrepareUnaryCall(&context, method, request, &queue);
+    reader->StartCall();
+    reader->Finish(&reply, &status, &status);
+    void* tag = nullptr;
+    bool ended = false;
+    queue.Next(&tag, &ended);
     grpc::Slice whole;
-    if (!done.get_future().get().ok() || !reply.DumpToSingleSlice(&whole).ok()) return "failed";
+    if (!status.ok() || !reply.DumpToSingleSlice(&whole).ok()) return "failed";
     return {whole.begin(), whole.end()};
   }
 
