@@ -98,7 +98,7 @@ Session Client::upload(const SystemView& system, const UploadSettings& settings)
   header.set_replace(settings.replace);
   *header.mutable_defaults() = settings.defaults;
   // Whoever opens it by name has not seen its pattern.
-  if (!settings.name.empty()) header.set_pattern_key(detail::pattern_key(system));
+  if (!settings.name.empty()) header.set_pattern_key(detail::pattern_keys(system));
   return {connection_, detail::send_upload(*connection_, header, UniformSystem(system).view, settings.path,
                                            settings.control)};
 }

@@ -40,4 +40,8 @@ std::string pattern_key(const MatrixView& matrix) {
   return key_of(std::array{hash_layout(matrix), hash(matrix.row_indices), hash(matrix.column_indices)});
 }
 
+std::string pattern_keys(const SystemView& system) {
+  return pattern_key(system) + (system.preconditioning ? pattern_key(*system.preconditioning) : "");
+}
+
 }  // namespace warmsolve::detail

@@ -12,4 +12,7 @@ std::string content_key(const SystemView& system);
 /// A 128-bit hash of the places of a matrix's entries, in their order.
 std::string pattern_key(const MatrixView& matrix);
 
+/// The key of the matrix, followed by that of any second matrix.
+std::string pattern_keys(const SystemView& system);
+
 }  // namespace warmsolve::detail

@@ -102,11 +102,20 @@ v1::UpdateReport Session::update(const MatrixView& matrix, const UpdateSettings&
     throw Error(ErrorCode::invalid_input,
                 fmt::format("the update is {}, but the session was uploaded as {}", given, in_words(shape_)));
   }
-  if (!pattern_key_.empty() && detail::pattern_key(matrix) != pattern_key_) {
+  if (!pattern_key_.empty() && !has_pattern_of(matrix)) {
     throw Error(ErrorCode::invalid_input,
                 "the update's indices differ from the upload's: it needs the same entries in the same order");
   }
   return update(matrix.values, settings);
+}
+
+bool Session::has_pattern_of(const MatrixView& matrix) const {
+  return pattern_key_.starts_with(detail::pattern_key(matrix));
+}
+
+bool Session::has_preconditioning_pattern_of(const MatrixView& matrix) const {
+  const std::string key = detail::pattern_key(matrix);
+  return pattern_key_.size() == 2 * key.size() && pattern_key_.ends_with(key);
 }
 
 void Session::row_sums(MutableNumbers sums, const SolveSettings& settings) const {

@@ -82,6 +82,11 @@ class Session {
   // NOLINTNEXTLINE(modernize-use-nodiscard)
   v1::UpdateReport update(const MatrixView& matrix, const UpdateSettings& settings = {}) const;
 
+  /// Whether the matrix, or the second matrix, was uploaded with these very indices. Only a named session
+  /// knows.
+  [[nodiscard]] bool has_pattern_of(const MatrixView& matrix) const;
+  [[nodiscard]] bool has_preconditioning_pattern_of(const MatrixView& matrix) const;
+
   /// The right-hand side for which a solve with these settings gives ones: the matrix, or its transpose or
   /// adjoint, times a vector of ones. `sums` are in host memory.
   void row_sums(MutableNumbers sums, const SolveSettings& settings = {}) const;
