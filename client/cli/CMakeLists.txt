@@ -5,8 +5,8 @@ add_library(warmsolve_problems STATIC problems/cavity.cpp problems/diffusion.cpp
 target_link_libraries(warmsolve_problems PUBLIC warmsolve_io)
 
 add_executable(warmsolve
-  activity.cpp arguments.cpp generate.cpp inputs.cpp json.cpp layout.cpp main.cpp monitor.cpp sessions.cpp
-  solve.cpp text.cpp)
+  activity.cpp arguments.cpp generate.cpp inputs.cpp json.cpp layout.cpp main.cpp matrix_file.cpp monitor.cpp
+  sessions.cpp solve.cpp sorted_rows.cpp text.cpp update.cpp)
 target_compile_definitions(warmsolve PRIVATE WARMSOLVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warmsolve PRIVATE warmsolve_client warmsolve_problems CLI11::CLI11
                                         nlohmann_json::nlohmann_json)

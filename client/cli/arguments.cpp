@@ -53,13 +53,38 @@ void add_timeout(CLI::App& command, Arguments& arguments) {
       ->type_name("SECONDS");
 }
 
+/// A flag that takes the word for one of `choices`, of which the first is the default.
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& flag, Enum& chosen, const std::vector<Enum>& choices,
+                const char* help) {
+  std::vector<std::string> words(choices.size());
+  std::ranges::transform(choices, words.begin(), [](Enum choice) { return choice_name(choice); });
+  const auto set = [=, &chosen](const std::string& text) {
+    const auto word = std::ranges::find(words, text);
+    if (word == words.end()) {
+      throw CLI::ValidationError(
+          flag, fmt::format("expected {} or {}, not {}", fmt::join(words.begin(), words.end() - 1, ", "),
+                            words.back(), in_quotes(text)));
+    }
+    chosen = choices[word - words.begin()];
+  };
+  command.add_option_function<std::string>(flag, set, fmt::format("{} [{}]", help, words.front()))
+      ->type_name(fmt::format("{}", fmt::join(words, "|")));
+}
+
+void add_path(CLI::App& command, Arguments& arguments, const char* help) {
+  add_choice(command, "--path", arguments.path, {v1::PATH_AUTO, v1::PATH_SHARED_MEMORY, v1::PATH_STREAM},
+             help);
+}
+
 void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSpec& spec) {
   const std::string flag = "--" + spec.name;
   if (spec.kind == OptionKind::flag) {
-    command
-        .add_flag_callback(
-            flag, [&] { set_option(arguments.options, spec.name, "true"); }, spec.help)
-        ->group(kSolverGroup);
+    // --flag=false, which overrides a session's default, counts as -1.
+    const auto set = [&](std::int64_t count) {
+      set_option(arguments.options, spec.name, count > 0 ? "true" : "false");
+    };
+    command.add_flag_function(flag, set, spec.help)->take_last()->group(kSolverGroup);
     return;
   }
   const bool takes_file = spec.name == "nullspace" || (spec.name == "guess" && command.get_name() == "solve");
@@ -73,8 +98,9 @@ void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSp
   std::string values = spec.kind == OptionKind::real ? "NUMBER" : "N";
   if (spec.kind == OptionKind::choice)
     values = fmt::format("{}{}", fmt::join(spec.choices, "|"), takes_file ? "|FILE" : "");
-  const std::string default_text =
-      spec.name == "expected-solves" ? "1 for a file, else " + spec.default_text : spec.default_text;
+  const std::string default_text = spec.name == "expected-solves"
+                                       ? "the columns to solve for a file, else " + spec.default_text
+                                       : spec.default_text;
   command.add_option_function<std::string>(flag, set, fmt::format("{} [{}]", spec.help, default_text))
       ->type_name(values)
       ->group(kSolverGroup);
@@ -98,6 +124,11 @@ void add_solver_options(CLI::App& command, Arguments& arguments) {
   add_precision(command, arguments);
 
   command
+      .add_option("--pc-matrix", arguments.pc_matrix,
+                  "A second matrix, from which the preconditioners are built")
+      ->type_name("FILE")
+      ->group(kArraysGroup);
+  command
       .add_option("--coordinates", arguments.coordinates,
                   "The mesh nodes' positions, one node a row, for multigrid")
       ->type_name("FILE")
@@ -108,14 +139,6 @@ void add_solver_options(CLI::App& command, Arguments& arguments) {
       ->group(kArraysGroup);
 }
 
-void set_path(Arguments& arguments, const std::string& text) {
-  for (const v1::Path path : {v1::PATH_AUTO, v1::PATH_SHARED_MEMORY, v1::PATH_STREAM}) {
-    arguments.path = path;
-    if (choice_name(path) == text) return;
-  }
-  throw CLI::ValidationError("--path", "expected auto, shared-memory or stream, not " + in_quotes(text));
-}
-
 void add_solve(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, solve, "solve", "Solve A x = b");
   command.add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")->required()->type_name("");
@@ -124,10 +147,7 @@ void add_solve(CLI::App& app, Arguments& arguments) {
                   "Right-hand sides [the one in the matrix's file, or else A times ones]")
       ->type_name("");
   command.add_option("-o,--output", arguments.output, "Write x to a .mtx or .npy file")->type_name("FILE");
-  command
-      .add_option_function<std::string>(
-          "--path", [&](const std::string& text) { set_path(arguments, text); }, "How vectors travel [auto]")
-      ->type_name("auto|shared-memory|stream");
+  add_path(command, arguments, "How vectors travel");
   command.add_option("--repeat", arguments.repeat, "Solve N times, and report median times")
       ->transform(without_leading_zeros)
       ->check(CLI::Range(1, kMostRepeats).description(""))
@@ -148,6 +168,22 @@ void add_upload(CLI::App& app, Arguments& arguments) {
   command.add_flag("--replace", arguments.replace, "Drop the session that has this name");
   add_timeout(command, arguments);
   add_solver_options(command, arguments);
+}
+
+void add_update(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      add_command(app, arguments, update, "update", "Give @NAME new values on the same pattern");
+  command.add_option("SESSION", arguments.system, "@NAME")->required()->type_name("");
+  command.add_option("FILE", arguments.new_values, "A matrix file [the matrix stays as it is]")
+      ->type_name("");
+  command
+      .add_option("--pc-matrix", arguments.pc_matrix, "New values for the second matrix [it stays as it is]")
+      ->type_name("FILE");
+  add_choice(command, "--setup", arguments.setup,
+             {v1::SETUP_AUTO, v1::SETUP_KEEP, v1::SETUP_REFRESH, v1::SETUP_REBUILD},
+             "What becomes of the preconditioners");
+  add_path(command, arguments, "How values travel");
+  add_timeout(command, arguments);
 }
 
 void add_info(CLI::App& app, Arguments& arguments) {
@@ -182,6 +218,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
 
   add_solve(app, arguments);
   add_upload(app, arguments);
+  add_update(app, arguments);
   add_info(app, arguments);
   add_command(app, arguments, sessions, "sessions", "List the resident systems");
   add_command(app, arguments, drop, "drop", "Free a resident system")

@@ -19,6 +19,7 @@ struct Arguments {
   std::optional<double> timeout_seconds;
 
   std::string system;  ///< A file, or @NAME.
+  std::optional<std::string> pc_matrix;
   std::optional<std::string> coordinates;
   std::optional<std::string> near_nullspace;
   std::optional<std::string> nullspace;
@@ -34,6 +35,9 @@ struct Arguments {
 
   std::string name;
   bool replace = false;
+
+  std::optional<std::string> new_values;
+  v1::Setup setup = v1::SETUP_AUTO;
 
   std::string problem;
   std::int64_t size = 0;

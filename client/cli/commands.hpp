@@ -8,6 +8,7 @@ namespace warmsolve::cli {
 
 Outcome solve(const Arguments& arguments);
 Outcome upload(const Arguments& arguments);
+Outcome update(const Arguments& arguments);
 Outcome info(const Arguments& arguments);
 Outcome sessions(const Arguments& arguments);
 Outcome drop(const Arguments& arguments);

@@ -1,34 +1,26 @@
 #include "client/cli/inputs.hpp"
 
-#include <array>
 #include <utility>
+
+#include "client/cli/sorted_rows.hpp"
 
 namespace warmsolve::cli {
 namespace {
 
 constexpr std::int64_t kMostAxes = 3;
-
-SystemView view_of(const io::SparseMatrix& matrix, Numbers values) {
-  constexpr std::array kLayouts{v1::LAYOUT_CSR, v1::LAYOUT_CSC, v1::LAYOUT_COO};
-  return view_matrix(kLayouts.at(static_cast<std::size_t>(matrix.layout)), matrix.rows, matrix.columns,
-                     matrix.row_indices, matrix.column_indices, values);
-}
-
-template <class Array>
-OwnedNumbers take_numbers(Array& array, bool single) {
-  return std::visit([](auto typed) { return OwnedNumbers(std::move(typed)); },
-                    io::to_typed(std::move(array.values), std::exchange(array.imaginary, {}), single));
-}
+constexpr std::int64_t kMostEmptyRows = 1 << 24;
 
 bool wants_single(Precision precision, bool by_default) {
   return precision == Precision::automatic ? by_default : precision == Precision::single;
 }
 
-io::SystemFile read_square_system(const std::string& path) {
-  Activity reading("reading " + path);
-  io::SystemFile file = io::read_system(path, reading.progress());
-  if (file.matrix.rows != file.matrix.columns) {
-    throw io::Error(path, "the matrix is {} x {}, not square", file.matrix.rows, file.matrix.columns);
+MatrixFile read_matrix(const std::string& path, SystemArgument::Order order) {
+  MatrixFile file(path);
+  // A tiny file can declare billions of rows, which the daemon refuses without allocating them.
+  const bool hollow = file.matrix.rows > std::ssize(file.matrix.values) + kMostEmptyRows;
+  if (order == SystemArgument::Order::sorted_rows && !hollow) {
+    const Activity sorting("sorting " + path);
+    file.matrix = with_sorted_rows(std::move(file.matrix));
   }
   return file;
 }
@@ -65,22 +57,26 @@ void VectorFile::convert_to(v1::ScalarType type, Underflow underflow) {
   numbers = converted;
 }
 
+void check_keyword_or_file(std::string_view flag, const std::optional<std::string>& path) {
+  if (path && !std::filesystem::exists(*path)) {
+    throw io::Error(flag, "{} is neither one of its keywords nor a file", in_quotes(*path));
+  }
+}
+
 std::optional<VectorFile> read_vectors(const std::optional<std::string>& path) {
   if (!path) return std::nullopt;
   Activity reading("reading " + *path);
   return VectorFile(*path, io::read_block(*path, reading.progress()));
 }
 
-SystemArgument::SystemArgument(const Arguments& arguments)
+SystemArgument::SystemArgument(const Arguments& arguments, Order order)
     : text_(arguments.system), precision_(arguments.precision) {
-  if (arguments.nullspace && !std::filesystem::exists(*arguments.nullspace)) {
-    throw io::Error("--nullspace", "{} is neither one of its keywords nor a file",
-                    in_quotes(*arguments.nullspace));
-  }
+  check_keyword_or_file("--nullspace", arguments.nullspace);
   if (text_.starts_with('@')) {
-    for (const auto& [flag, path] : {std::pair{"--coordinates", arguments.coordinates},
-                                     std::pair{"--near-nullspace", arguments.near_nullspace},
-                                     std::pair{"--nullspace", arguments.nullspace}}) {
+    for (const auto& [flag, path] :
+         {std::pair{"--pc-matrix", arguments.pc_matrix}, std::pair{"--coordinates", arguments.coordinates},
+          std::pair{"--near-nullspace", arguments.near_nullspace},
+          std::pair{"--nullspace", arguments.nullspace}}) {
       if (path) throw io::Error(flag, "this file travels with the matrix, so give it to warmsolve upload");
     }
     return;
@@ -88,10 +84,14 @@ SystemArgument::SystemArgument(const Arguments& arguments)
   coordinates_ = read_vectors(arguments.coordinates);
   near_nullspace_ = read_vectors(arguments.near_nullspace);
   nullspace_ = read_vectors(arguments.nullspace);
-  io::SparseMatrix& matrix = file_.emplace(read_square_system(text_)).matrix;
+  const io::SparseMatrix& matrix = file_.emplace(read_matrix(text_, order)).matrix;
   const bool single = wants_single(precision_, matrix.single);
-  if (single && !matrix.single) io::check_fits_single(matrix, text_);
-  values_ = take_numbers(matrix, single);
+  values_ = file_->take_values(single);
+  if (arguments.pc_matrix) {
+    pc_file_.emplace(read_matrix(*arguments.pc_matrix, order))
+        .check_fits(matrix.rows, values_.view.type(), text_);
+    pc_values_ = pc_file_->take_values(single);
+  }
 
   if (coordinates_) check_coordinates(*coordinates_, matrix.rows);
   for (std::optional<VectorFile>* vectors : {&near_nullspace_, &nullspace_}) {
@@ -109,7 +109,8 @@ std::optional<VectorFile> SystemArgument::take_rhs() {
 template <class Send>
 Session SystemArgument::send(Send send_view) const {
   if (!file_) throw io::Error(text_, "expected a file; write ./{} for a file of this name", text_);
-  SystemView view = view_of(file_->matrix, values_.view);
+  SystemView view = file_->view(values_.view);
+  if (pc_file_) view.preconditioning = pc_file_->view(pc_values_.view);
   if (coordinates_) {
     const Numbers positions = coordinates_->numbers.view;
     view.coordinates = {reinterpret_cast<const double*>(positions.bytes().data()), positions.size()};
@@ -136,6 +137,8 @@ Session SystemArgument::open(const Client& client, const Control& control) && {
   Session session = send([&](const SystemView& view) { return client.find_or_upload(view, control); });
   file_.reset();
   values_ = {};
+  pc_file_.reset();
+  pc_values_ = {};
   return session;
 }
 

@@ -7,6 +7,7 @@
 
 #include "client/cli/activity.hpp"
 #include "client/cli/arguments.hpp"
+#include "client/cli/matrix_file.hpp"
 #include "client/client.hpp"
 #include "client/conversion.hpp"
 #include "client/io/read.hpp"
@@ -31,20 +32,26 @@ struct VectorFile {
   void fit(std::int64_t length);
 };
 
+/// For a flag that takes either: a misspelt keyword should not be reported as just a missing file.
+void check_keyword_or_file(std::string_view flag, const std::optional<std::string>& path);
+
 std::optional<VectorFile> read_vectors(const std::optional<std::string>& path);
 
 /// A SYSTEM argument: the name of a session, or a matrix and the arrays that are uploaded with it.
 class SystemArgument {
  public:
+  /// How the matrices' entries are sent. A session that is to take updates needs sorted rows.
+  enum class Order { as_read, sorted_rows };
+
   /// Reads the files, so that bad input is refused before any daemon is started.
-  explicit SystemArgument(const Arguments& arguments);
+  explicit SystemArgument(const Arguments& arguments, Order order = Order::as_read);
 
   [[nodiscard]] bool is_file() const { return file_.has_value(); }
 
   /// The right-hand side that came in the matrix's file.
   std::optional<VectorFile> take_rhs();
 
-  /// The named session, or the automatic one for these contents. Frees the matrix.
+  /// The named session, or the automatic one for these contents. Frees the matrices.
   Session open(const Client& client, const Control& control) &&;
 
   [[nodiscard]] Session upload(const Client& client, const UploadSettings& settings) const;
@@ -55,8 +62,10 @@ class SystemArgument {
 
   std::string text_;
   Precision precision_;
-  std::optional<io::SystemFile> file_;  ///< Its matrix's numbers have moved to `values_`.
+  std::optional<MatrixFile> file_;  ///< Its matrix's numbers have moved to `values_`.
   OwnedNumbers values_;
+  std::optional<MatrixFile> pc_file_;  ///< Likewise.
+  OwnedNumbers pc_values_;
   std::optional<VectorFile> coordinates_;
   std::optional<VectorFile> near_nullspace_;
   std::optional<VectorFile> nullspace_;

@@ -62,6 +62,7 @@ Json describe(const Solved& solved) {
   }
   object["rows"] = solved.rows;
   object["scalar_type"] = choice_name(solved.scalar_type);
+  object["orientation"] = solved.orientation;
   if (solved.error_norm) object["error_norm"] = *solved.error_norm;
   if (solved.repeats) {
     object["repeat"] = solved.repeats->count;
@@ -72,6 +73,10 @@ Json describe(const Solved& solved) {
   object["command_ms"] = {
       {"read", own.read}, {"connect", own.connect}, {"find", own.find}, {"write", own.write}};
   return object;
+}
+
+Json describe(const Updated& updated) {
+  return describe(updated.report);
 }
 
 Json describe(const Dropped& dropped) {

@@ -30,10 +30,16 @@ struct Solved {
   std::string system;
   std::int64_t rows = 0;
   v1::ScalarType scalar_type = v1::SCALAR_TYPE_FLOAT64;  ///< The matrix's.
+  std::string orientation;  ///< transpose or adjoint; empty for the matrix itself.
   std::optional<double> error_norm;
   std::optional<Repeats> repeats;
   std::optional<std::string> output;
   CommandTiming command_ms;
+};
+
+struct Updated {
+  v1::UpdateReport report;
+  std::string session;  ///< As the user named it.
 };
 
 struct Dropped {
@@ -51,8 +57,8 @@ struct Generated {
 };
 
 /// What a command has to tell.
-using Outcome =
-    std::variant<Solved, v1::SessionInfo, v1::ListReply, v1::StatusReply, Dropped, Stopped, Generated>;
+using Outcome = std::variant<Solved, Updated, v1::SessionInfo, v1::ListReply, v1::StatusReply, Dropped,
+                             Stopped, Generated>;
 
 /// For people, in whole lines.
 std::string as_text(const Outcome& outcome);

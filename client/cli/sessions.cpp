@@ -17,7 +17,7 @@ Client running_daemon(const Arguments& arguments) {
 Outcome upload(const Arguments& arguments) {
   const std::string name = arguments.name.substr(arguments.name.starts_with('@') ? 1 : 0);
   check_session_name(name);
-  const SystemArgument system(arguments);
+  const SystemArgument system(arguments, SystemArgument::Order::sorted_rows);
   const Client client = connect(arguments);
   Activity uploading("uploading and setting up " + arguments.system);
   try {

@@ -99,6 +99,11 @@ void repeat(const Session& session, Numbers b, MutableNumbers x, SolveSettings s
   *solved.report.mutable_timing_ms() = medians(timings);
 }
 
+std::string orientation_of(const v1::Options& options) {
+  if (options.adjoint()) return "adjoint";
+  return options.transpose() ? "transpose" : "";
+}
+
 double distance_from_ones(Numbers x) {
   return x.visit([](auto values) {
     double squares = 0;
@@ -111,6 +116,7 @@ double distance_from_ones(Numbers x) {
 
 Outcome solve(const Arguments& arguments) {
   if (arguments.output) check_output(*arguments.output, arguments.system);
+  check_keyword_or_file("--guess", arguments.guess);
   Solved solved{.system = arguments.system, .output = arguments.output};
   Stopwatch watch;
 
@@ -133,6 +139,8 @@ Outcome solve(const Arguments& arguments) {
   solved.rows = session.rows();
   solved.scalar_type = session.scalar_type();
   fit_vectors(rhs, guess, session.rows());
+  solved.orientation = orientation_of(
+      from_file ? arguments.options : merge_options(session.describe().defaults(), arguments.options));
 
   const bool complex =
       is_complex(session.scalar_type()) || (rhs && rhs->complex()) || (guess && guess->complex());
@@ -146,7 +154,7 @@ Outcome solve(const Arguments& arguments) {
     SolveSettings settings{
         .options = arguments.options, .path = arguments.path, .control = solving.control(deadline)};
     if (from_file && !settings.options.has_expected_solves()) {
-      settings.options.set_expected_solves(arguments.repeat.value_or(1));
+      settings.options.set_expected_solves(columns * arguments.repeat.value_or(1));
     }
     if (arguments.monitor) settings.monitor = ResidualPrinter(arguments.json ? stderr : stdout, columns);
     const OwnedNumbers start = guess ? make.from(std::move(*guess), Underflow::allow) : OwnedNumbers();

@@ -114,19 +114,24 @@ std::string time_table(const Solved& solved) {
 std::string describe(const Solved& solved) {
   const v1::SolveReport& report = solved.report;
   const CommandTiming& own = solved.command_ms;
+  const std::string orientation =
+      solved.orientation.empty() ? "" : fmt::format("the {} of ", solved.orientation);
   Table facts("<<");
-  facts.add({"system", fmt::format("{}, {}, {}", solved.system, counted(solved.rows, "row", "rows"),
-                                   choice_name(solved.scalar_type))});
+  facts.add({"system", fmt::format("{}{}, {}, {}", orientation, solved.system,
+                                   counted(solved.rows, "row", "rows"), choice_name(solved.scalar_type))});
   const std::string means = report.factors().empty()
                                 ? "preconditioner " + preconditioner_name(report.preconditioner(),
                                                                           report.ordering(), report.shift())
                                 : "factors by " + report.factors();
   facts.add({"solver", fmt::format("{}, {}, on {}, {}", report.method(), means, report.device(),
                                    report.warm() ? "warm" : "cold")});
+  if (report.block_width() > 1)
+    facts.add({"blocks", fmt::format("up to {} columns at a time", report.block_width())});
   if (!report.choice().empty()) facts.add({"why", report.choice()});
   for (const std::string& note : report.notes()) facts.add({"note", note});
   if (solved.error_norm)
-    facts.add({"error", fmt::format("|x - 1| = {:.2e}, as b is A times ones", *solved.error_norm)});
+    facts.add(
+        {"error", fmt::format("|x - 1| = {:.2e}, as b is {}A times ones", *solved.error_norm, orientation)});
   if (solved.output) facts.add({"solution", *solved.output});
   return fmt::format(
       "{}{} ({}) after {}{}; relative residual {:.2e}\n{}{}\n{}  besides: reading {}, connecting {}{}{}\n",
@@ -136,6 +141,18 @@ std::string describe(const Solved& solved) {
       report.relative_residual(), facts.text(), column_table(report), time_table(solved), duration(own.read),
       duration(own.connect), own.find > 0 ? ", finding the session " + duration(own.find) : "",
       solved.output ? ", writing " + duration(own.write) : "");
+}
+
+std::string describe(const Updated& updated) {
+  const v1::UpdateReport& report = updated.report;
+  const v1::Timing& timing = report.timing_ms();
+  Table facts("<<");
+  facts.add({"set-up", report.setup().empty() ? "none was resident" : report.setup()});
+  for (const std::string& note : report.notes()) facts.add({"note", note});
+  facts.add({"time", fmt::format("{}, by {}: queue {}, upload {}, setup {}", duration(timing.total()),
+                                 choice_name(report.path()), duration(timing.queue()),
+                                 duration(timing.upload()), duration(timing.setup()))});
+  return fmt::format("Updated {}\n{}", printable(updated.session), facts.text());
 }
 
 std::string describe(const v1::PreconditionerInfo& preconditioner) {
@@ -177,7 +194,10 @@ std::string describe(const v1::SessionInfo& session) {
   facts.add({"fixed rows", grouped(matrix.fixed_rows())});
   facts.add({"memory", fmt::format("{}, at most {}; the packed matrix is {}", byte_size(session.bytes()),
                                    byte_size(session.peak_bytes()), byte_size(matrix.packed_bytes()))});
+  if (session.has_preconditioning())
+    facts.add({"pc-matrix", counted(session.preconditioning().entries(), "entry", "entries")});
   facts.add({"solves", grouped(session.solves())});
+  facts.add({"updates", grouped(session.updates())});
   std::vector<std::string> defaults;
   for (const auto& [name, value] : given_options(session.defaults()))
     defaults.push_back(fmt::format("{}={}", name, value));

@@ -60,7 +60,11 @@ class CommandLine {
   [[nodiscard]] std::string path(std::string_view name) const { return folder_ / name; }
   std::string write(std::string_view name, std::string_view text) const { return folder_.write(name, text); }
 
-  // These three write a file and return its path.
+  // These four write a file and return its path.
+  std::string market(std::string_view name, const std::string& rest) const {
+    return write(name, "%%MatrixMarket matrix " + rest);
+  }
+
   [[nodiscard]] std::string vectors(std::string_view name, const std::vector<double>& values,
                                     int columns = 1) const {
     io::write_block(path(name), values, columns);
@@ -96,6 +100,8 @@ class ServedCommandLine : public DeviceTest, public CommandLine {
     DeviceTest::SetUp();
     if (!IsSkipped()) use_server(daemon_.emplace(GetParam()).address());
   }
+
+  [[nodiscard]] std::string server() const { return daemon_->address(); }
 
  private:
   std::optional<Daemon> daemon_;

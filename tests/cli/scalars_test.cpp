@@ -9,12 +9,7 @@ using ::testing::DoubleNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 
-class Scalars : public ServedCommandLine {
- protected:
-  std::string market(std::string_view name, const std::string& rest) {
-    return write(name, "%%MatrixMarket matrix " + rest);
-  }
-};
+using Scalars = ServedCommandLine;
 
 TEST_P(Scalars, PrecisionIsTheFilesOwnUnlessGiven) {
   const std::string text = chain(10);
