@@ -59,6 +59,7 @@ bool Link::respond(const std::function<v1::LinkReply()>& answer) {
     job_.reset();
   }
   reply.set_spin(core_.has_cores_to_spin());
+  regions_->publish();
   return transport_.send(reply);
 }
 

@@ -88,6 +88,7 @@ void LinkService::serve(grpc::ServerContext& context, Stream& stream) {
       v1::LinkReply reply;
       *reply.mutable_copies() =
           request.has_write() ? receive_range(stream, range.bytes, data) : send_range(stream, range.bytes);
+      regions->publish();
       write_reply(stream, reply);
     } else if (!link.respond([&] { return link.answer(request); })) {
       return;

@@ -142,6 +142,10 @@ std::uint64_t RegionTable::add(std::shared_ptr<Region> region) {
   return next_id_++;
 }
 
+void RegionTable::publish() const {
+  const std::lock_guard lock(mutex_);
+}
+
 bool RegionTable::forget(std::uint64_t id) {
   const std::lock_guard lock(mutex_);
   return regions_.erase(id) > 0;

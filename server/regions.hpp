@@ -83,6 +83,11 @@ class RegionTable {
   [[nodiscard]] RegionBytes resolve_vector(const v1::Range& range, std::string_view name,
                                            v1::ScalarType type) const;
 
+  /// Orders this thread's use of the regions before that of whoever resolves one later. Call it before a
+  /// reply: the client's next request may come on another link, and nothing else in this process orders the
+  /// two.
+  void publish() const;
+
  private:
   mutable std::mutex mutex_;  ///< Guards what follows.
   std::uint64_t next_id_ = 1;
