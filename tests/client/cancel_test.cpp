@@ -11,11 +11,11 @@ using Clock = std::chrono::steady_clock;
 
 class Cancel : public PathTest {
  protected:
-  /// Checks that the daemon let go of the solve within 100 ms of `when`, and that the session still works.
+  /// Checks that the daemon let go of the solve promptly after `when`, and that the session still works.
   static void expect_stopped_promptly(const Session& session, Clock::time_point when) {
     ASSERT_TRUE(eventually([&] { return session.describe().requests() == 0; }));
     const std::chrono::duration<double, std::milli> delay = Clock::now() - when;
-    EXPECT_LT(delay.count(), 100);
+    EXPECT_LT(delay.count(), kPromptMs);
     const auto report = solve_briefly(session);
     EXPECT_EQ(report.iterations(), 3);
     EXPECT_TRUE(report.warm());
@@ -113,7 +113,7 @@ class CancelInSetUp : public ::testing::Test, protected Served {};
 
 TEST_F(CancelInSetUp, LeavesASharedVectorAlone) {
   serve("cpu");
-  const Session session = client().upload(tridiagonal(3'000'000).view());
+  const Session session = client().upload(tridiagonal(kSanitized ? 200'000 : 3'000'000).view());
   Vector x = client().allocate(session.rows());
   std::ranges::fill(x, 7);
   std::stop_source stop;

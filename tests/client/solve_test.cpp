@@ -124,7 +124,7 @@ TEST_P(Solve, KeepsItsSessionFromTheFirstPartToTheLast) {
 TEST_P(Solve, HasNoCeilingOnTheSizeOfItsVectors) {
   constexpr std::size_t kRows = 600'000;
   const Session session = client().upload(tridiagonal(kRows, 0).view());
-  for (const std::size_t columns : {1, 450}) {
+  for (const std::size_t columns : {1, kSanitized ? 17 : 450}) {
     const auto expected = [](std::size_t i) { return static_cast<double>(i % 1009 + 1); };
     std::vector<double> x(kRows * columns);
     for (std::size_t i = 0; i < x.size(); ++i) x[i] = 2 * expected(i);

@@ -1,5 +1,7 @@
 #include "server/daemon.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <csignal>
 #include <thread>
 
@@ -144,6 +146,8 @@ TEST(LosingTheDevice, FailsTheRequestAndThenTheDaemon) {
   const TemporaryDirectory directory;
   const Address address = Address::parse("unix:" + (directory.path() / "socket").string());
   LostDevice device;
+  spdlog::default_logger();  // Made before any thread, as in main(): ThreadSanitizer cannot see spdlog's
+                             // guard.
   auto status = std::async(std::launch::async, [&] {
     return server::serve({.addresses = {address}, .host_memory_limit = 1 << 20}, device, {});
   });

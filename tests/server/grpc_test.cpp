@@ -154,7 +154,7 @@ TEST_P(Grpc, StopsAUnarySolveAtItsDeadline) {
   EXPECT_FALSE(v1::Solver::Stub(channel()).Solve(&context, request, &reply).ok());
   ASSERT_TRUE(eventually([&] { return session.describe().requests() == 0; }));
   const std::chrono::duration<double, std::milli> delay = std::chrono::system_clock::now() - deadline;
-  EXPECT_THAT(delay.count(), ::testing::AllOf(::testing::Gt(-5), ::testing::Lt(100)));
+  EXPECT_THAT(delay.count(), ::testing::AllOf(::testing::Gt(-5), ::testing::Lt(kPromptMs)));
 }
 
 TEST_P(Grpc, RefusesBadUploadHeaders) {

@@ -13,6 +13,8 @@
 #include <system_error>
 #include <thread>
 
+#include "tests/support/sanitized.hpp"
+
 namespace warmsolve::testing {
 namespace {
 
@@ -45,7 +47,7 @@ std::string program(const std::string& name) {
 }
 
 bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(kSanitized ? 4 : 1);
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));

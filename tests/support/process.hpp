@@ -13,7 +13,7 @@ namespace warmsolve::testing {
 /// A program that lies beside the running test.
 std::string program(const std::string& name);
 
-/// Waits for a condition, for a minute at most, and says whether it came true.
+/// Waits for a condition, for a minute at most (four under a sanitizer), and says whether it came true.
 bool eventually(const std::function<bool()>& condition);
 
 /// Only this user can reach it. Removed with its contents.

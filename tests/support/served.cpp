@@ -68,7 +68,7 @@ void expect_still_solves(const Client& client, v1::Path path) {
 }
 
 Session upload_endless(const Client& client) {
-  Session session = client.upload(tridiagonal(1'000'000).view());
+  Session session = client.upload(tridiagonal(kSanitized ? 300'000 : 1'000'000).view());
   std::vector<double> x = endless_rhs(session);
   v1::Options warm_up = endless_options();
   warm_up.set_max_iterations(1);

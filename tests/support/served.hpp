@@ -13,9 +13,13 @@
 
 #include "client/client.hpp"
 #include "tests/support/daemon.hpp"
+#include "tests/support/sanitized.hpp"
 
 // What the tests of the client and of the daemon share.
 namespace warmsolve::testing {
+
+/// How soon a solve must stop when it is told to.
+inline constexpr double kPromptMs = kSanitized ? 10'000 : 100;
 
 struct Csr {
   std::vector<std::int32_t> offsets{0};
@@ -57,7 +61,8 @@ inline auto all_near(double value) {
 
 void expect_still_solves(const Client& client, v1::Path path = v1::PATH_AUTO);
 
-/// A session on which plain CG, with endless_options() and endless_rhs(), runs for a million iterations.
+/// A session on which plain CG, with endless_options() and endless_rhs(), runs for as many iterations as
+/// it has rows, which are hundreds of thousands.
 Session upload_endless(const Client& client);
 v1::Options endless_options();
 std::vector<double> endless_rhs(const Session& session);
