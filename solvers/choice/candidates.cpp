@@ -1,5 +1,7 @@
 #include "solvers/choice/candidates.hpp"
 
+#include <algorithm>
+
 #include "solvers/text.hpp"
 
 namespace warmsolve::solvers {
@@ -61,6 +63,14 @@ void add_iterative(std::vector<Candidate>& list, const Traits& traits, const Sol
   }
 }
 
+/// A right-hand side that lies in a few heavy rows takes Jacobi a few iterations, which no estimate can know.
+void add_long_shot(std::vector<Candidate>& list, const Traits& traits) {
+  if (!traits.speeds.gpu || traits.has_zero_diagonal()) return;
+  const Route route{traits.may_be_definite() ? "cg" : "gmres", "jacobi"};
+  if (std::ranges::find(list, route, &Candidate::route) != list.end()) return;
+  list.push_back({route, "Jacobi took only a few iterations", estimate_iterative(traits, route), 1, true});
+}
+
 void add_direct(std::vector<Candidate>& list, const Traits& traits, bool cudss_first) {
   const auto add = [&](Factoring factoring, const char* why, double handicap) {
     list.push_back({{"direct", "none", factoring},
@@ -91,8 +101,8 @@ std::vector<Candidate> list_candidates(const Traits& traits, const SolveOptions&
   std::vector<Candidate> list;
   const bool direct = options.method == "direct";
   if (!direct) add_iterative(list, traits, options);
-  if (direct || (options.method == "auto" && options.preconditioner == "auto"))
-    add_direct(list, traits, direct);
+  if (direct || names_nothing(options)) add_direct(list, traits, direct);
+  if (names_nothing(options)) add_long_shot(list, traits);
   return list;
 }
 

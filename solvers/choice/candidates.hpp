@@ -17,6 +17,8 @@ struct Candidate {
   Estimate estimate;
   double handicap = 1;  ///< Multiplies its cost, to keep it in reserve.
 
+  bool is_long_shot = false;  ///< It is tried only by Chooser::opener().
+
   // What a session has learnt.
   double most_steps = 0;  ///< Of an attempt.
   bool analysed = false;
@@ -27,6 +29,10 @@ struct Candidate {
   bool ready = false;
   bool excluded = false;
 };
+
+inline bool names_nothing(const SolveOptions& options) {
+  return options.method == "auto" && options.preconditioner == "auto";
+}
 
 /// The routes that keep the method and the preconditioner that the options name. There is at least one.
 std::vector<Candidate> list_candidates(const Traits& traits, const SolveOptions& options);

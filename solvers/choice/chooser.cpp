@@ -39,6 +39,8 @@ void Chooser::plan_for(const SolveOptions& options) {
   // The expectation is acted on once. After that, a dearer set-up has to be earned by use.
   const double earned = std::max(1e-3, static_cast<double>(ended_ - kSolvesOfGrace) / 2);
   solves_ = expected_ > settled_for_ ? static_cast<double>(expected_) : earned;
+  is_free_ = names_nothing(options) && options.max_iterations >= kLeastGenerousLimit;
+  may_open_ = false;
   just_left_ = nullptr;
   refusal_.reset();
 }
@@ -68,9 +70,36 @@ const Candidate* Chooser::cheapest_but(const Candidate* other) const {
   return cheapest;
 }
 
+/// For few solves, the iteration that needs no set-up, which runs while the cheapest route is set up. For
+/// many, Jacobi, which has the time of one solve with factors.
+const Candidate* Chooser::opener(const Candidate& cheapest) const {
+  const bool overlaps = may_overlap() && cheapest.estimate.idle_ms > 0 && !cheapest.ready;
+  if (!overlaps && (may_overlap() || !by_cudss(cheapest.route.factoring))) return &cheapest;
+  const auto found = std::ranges::find_if(candidates_, [&](const Candidate& candidate) {
+    const std::string& pc = candidate.route.preconditioner;
+    if (candidate.route.is_direct() || candidate.demoted || candidate.most_steps > 0) return false;
+    if (!overlaps) return pc == "jacobi" && candidate.route.method != "bicgstab";
+    return !candidate.excluded && (pc == "none" || pc == "jacobi" || pc == "chebyshev");
+  });
+  return found != candidates_.end() ? &*found : &cheapest;
+}
+
+std::optional<Chooser::Rival> Chooser::overlapping_rival() const {
+  const Candidate* rival = cheapest_but(current_);
+  if (!may_overlap() || current_->route.is_direct() || rival == nullptr || rival->ready ||
+      rival->estimate.idle_ms == 0 ||
+      (rival->route.preconditioner == "amg" && current_->route.preconditioner == "amg"))
+    return std::nullopt;
+  // A small hierarchy costs little to build in vain. An analysis keeps the host's cores busy.
+  const bool at_once = cost(*rival, solves_) < cost(*current_, solves_) ||
+                       (!rival->route.is_direct() && traits_.dominance > 0.9);
+  return Rival{rival->route, {at_once, rival->estimate.idle_ms * rival->handicap}};
+}
+
 const Route* Chooser::next() {
   const Candidate* cheapest = cheapest_but(std::exchange(just_left_, nullptr));
   if (cheapest == nullptr) return nullptr;
+  if (std::exchange(may_open_, false)) cheapest = opener(*cheapest);
   current_ = &candidates_[cheapest - candidates_.data()];
   return &current_->route;
 }
@@ -135,6 +164,7 @@ void Chooser::ended(std::int64_t steps, double digits, bool converged) {
   const auto taken = static_cast<double>(steps);
   if (converged) settled_for_ = std::max(settled_for_, expected_);
   current_->has_worked = true;
+  if (converged && !current_->route.is_direct()) current_->handicap = 1;
   current_->demoted = false;
   current_->most_steps = std::max(current_->most_steps, taken);
   current_->estimate.steps =

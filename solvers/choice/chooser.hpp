@@ -12,7 +12,7 @@ namespace warmsolve::solvers {
 
 /// Finds the cheapest route for one pair of names, such as auto and auto, and remembers what it learns.
 /// It starts from estimates and corrects them with counts of iterations. It reads no clock, so the same
-/// requests lead to the same choices.
+/// requests lead to the same choices, unless a set-up overlaps with an attempt.
 ///
 /// A search is begin(), and then for each attempt next() and one of the calls that tell how it went.
 class Chooser {
@@ -24,13 +24,28 @@ class Chooser {
   void begin(const SolveOptions& options, IsReady is_ready) {
     for (Candidate& candidate : candidates_) {
       candidate.ready = is_ready(candidate.route);
-      candidate.excluded = false;
+      candidate.excluded = candidate.is_long_shot && !candidate.has_worked;
     }
     plan_for(options);
   }
 
+  /// For a search that has a right-hand side to try them on: lets a cheap iteration go before a dear set-up.
+  void allow_opener() { may_open_ = is_free_ && ended_ == 0; }
+
+  /// Whether what is worth setting up depends on how such an iteration goes.
+  [[nodiscard]] bool may_overlap() const {
+    return is_free_ && ended_ == 0 && traits_.speeds.gpu && solves_ <= kFewSolves;
+  }
+
   /// The cheapest route that this search has not ruled out, or null.
   const Route* next();
+
+  struct Rival {
+    Route route;
+    Overlap overlap;
+  };
+  /// The next cheapest route, if its set-up can overlap with this one's attempt. The caller sets `is_done`.
+  [[nodiscard]] std::optional<Rival> overlapping_rival() const;
 
   [[nodiscard]] bool has_another_route() const { return cheapest_but(current_) != nullptr; }
 
@@ -70,6 +85,9 @@ class Chooser {
   void add_note(std::string note) { notes_.push_back(std::move(note)); }
 
  private:
+  static constexpr double kFewSolves = 8;
+
+  [[nodiscard]] const Candidate* opener(const Candidate& cheapest) const;
   void plan_for(const SolveOptions& options);
   [[nodiscard]] double cost(const Candidate& candidate, double solves) const;
   [[nodiscard]] const Candidate* cheapest_but(const Candidate* other) const;
@@ -77,6 +95,8 @@ class Chooser {
 
   Traits traits_;
   bool named_;
+  bool is_free_ = false;  ///< The request names no route, and allows enough iterations to try some.
+  bool may_open_ = false;
   std::vector<Candidate> candidates_;
   Candidate* current_ = nullptr;
   Candidate* last_used_ = nullptr;

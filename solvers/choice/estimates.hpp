@@ -40,6 +40,8 @@ struct Estimate {
   double step_ms = 0;      ///< An iteration, or a solve with factors.
   double steps = 1;        ///< That reduce the residual by kEstimatedDigits powers of ten.
   double analysis_ms = 0;  ///< The part of a factorisation's set-up that tells its cost.
+  /// The part of the set-up that leaves the device idle enough for another route to iterate meanwhile.
+  double idle_ms = 0;
 };
 
 Estimate estimate_iterative(const Traits& traits, const Route& route);

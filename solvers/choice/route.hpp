@@ -5,6 +5,9 @@
 
 namespace warmsolve::solvers {
 
+/// A smaller limit on the iterations is meant to bind, and no reason to try another route.
+inline constexpr int kLeastGenerousLimit = 1000;
+
 /// Who factors the matrix. The general forms take no advantage of its symmetry. The last serves any
 /// singular matrix, at several times the cost.
 enum class Factoring { none, cudss, cudss_general, mumps, mumps_general, mumps_least_squares };

@@ -13,6 +13,10 @@ constexpr double kLookGrowth = 1.3;
 /// were taken.
 constexpr double kOverrun = 0.25;
 
+/// How often an attempt asks whether its rival is set up: each look idles the device for some microseconds.
+constexpr double kLeastPollMs = 0.15;
+constexpr double kPollsInSetup = 25;
+
 std::int64_t rounded_up(double steps) {
   return static_cast<std::int64_t>(std::ceil(std::min(steps, 1e18)));
 }
@@ -20,10 +24,29 @@ std::int64_t rounded_up(double steps) {
 }  // namespace
 
 Trial::Trial(double step_ms, double solves, double rival_ms, double least_steps)
-    : solves_(solves),
+    : step_ms_(step_ms),
+      solves_(solves),
       rival_steps_(rival_ms / step_ms),
       patience_(rounded_up(std::max(least_steps, rival_steps_ * std::min(kPatience, 1 / solves)))),
       next_look_(patience_ / 2) {}
+
+void Trial::overlap(Overlap rival) {
+  overlap_ = std::move(rival);
+  if (!overlap_->at_once) return;
+  patience_ = 0;
+  if (!awaits_rival(0)) next_look_ = 2;
+}
+
+bool Trial::awaits_rival(std::int64_t steps) {
+  overlap_->at_once = true;
+  if (!overlap_->is_done()) {
+    next_look_ = steps + rounded_up(std::max(kLeastPollMs, overlap_->setup_ms / kPollsInSetup) / step_ms_);
+    return true;
+  }
+  rival_steps_ = std::max(1.0, rival_steps_ - overlap_->setup_ms / step_ms_);
+  overlap_.reset();
+  return false;
+}
 
 bool Trial::gives_up(std::int64_t steps, double gained, double needed) {
   // The rate is that of the latter half of the steps, since a fast start flatters the mean.
@@ -39,7 +62,9 @@ bool Trial::gives_up(std::int64_t steps, double gained, double needed) {
   const double slowing = std::clamp(gained / taken / rate, 1.0, 16.0);
   const double left = std::max(0.0, needed - gained) / rate * std::pow(slowing, 0.25);
   steps_per_digit_ = (taken + left) / std::max(needed, 1.0);
-  gave_up_ = left + kOverrun * taken + (solves_ - 1) * (taken + left) > rival_steps_;
+  const double own_steps = left + kOverrun * taken + (solves_ - 1) * (taken + left);
+  if (overlap_ && (overlap_->at_once || own_steps > rival_steps_) && awaits_rival(steps)) return false;
+  gave_up_ = own_steps > rival_steps_;
   return gave_up_;
 }
 

@@ -1,15 +1,27 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <vector>
 
 namespace warmsolve::solvers {
+
+/// A rival whose set-up can run beside an attempt.
+struct Overlap {
+  bool at_once;     ///< It is begun with the attempt. Otherwise it is begun in place of giving up.
+  double setup_ms;  ///< The part of the rival's cost that can overlap.
+  std::function<bool()> is_done;  ///< The first call begins it.
+};
 
 /// Watches one attempt at an iterative solve, and ends it once another route would cost less.
 class Trial {
  public:
   /// `solves` counts this one and those planned for after it. The rival would take `rival_ms` for them all.
   Trial(double step_ms, double solves, double rival_ms, double least_steps);
+
+  /// The attempt then goes on at least until the rival is set up, and what that cost no longer counts.
+  void overlap(Overlap rival);
 
   /// The iteration after which gives_up() is next due.
   [[nodiscard]] std::int64_t next_look() const { return next_look_; }
@@ -28,6 +40,9 @@ class Trial {
     double gained;
   };
 
+  bool awaits_rival(std::int64_t steps);
+
+  double step_ms_;
   double solves_;
   double rival_steps_;
   std::int64_t patience_;  ///< It never gives up in fewer steps.
@@ -35,6 +50,7 @@ class Trial {
   std::vector<Look> looks_{{0, 0}};
   double steps_per_digit_ = 0;
   bool gave_up_ = false;
+  std::optional<Overlap> overlap_;  ///< Until it is done.
 };
 
 }  // namespace warmsolve::solvers

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "solvers/device/hardware.hpp"
@@ -26,6 +28,17 @@ class Queue {
   /// Binds the calling thread to this queue's device. Call it first on each thread.
   void enter() const noexcept;
 
+  /// Another queue, for another thread. It lasts as long as this one.
+  Queue& branch() { return *branches_.emplace_back(std::make_unique<Queue>(hardware_)); }
+
+  /// Makes an idle branch another name for this queue, so that what was built on it can be used here.
+  void rejoin(Queue& branch) {
+    branch.retire();
+    branch.trunk_ = this;
+    bytes_ += std::exchange(branch.bytes_, 0);
+    peak_bytes_ = std::max(peak_bytes_, bytes_);
+  }
+
   [[nodiscard]] void* allocate(std::size_t bytes) {
     hardware_.budget().take(static_cast<Count>(bytes));
     void* memory = try_allocate(bytes);
@@ -33,19 +46,19 @@ class Queue {
       hardware_.budget().give_back(static_cast<Count>(bytes));
       throw hardware_.budget().exhausted(static_cast<Count>(bytes));
     }
-    bytes_ += static_cast<Count>(bytes);
-    if (bytes_ > peak_bytes_) peak_bytes_ = bytes_;
+    trunk_->bytes_ += static_cast<Count>(bytes);
+    trunk_->peak_bytes_ = std::max(trunk_->peak_bytes_, trunk_->bytes_);
     return memory;
   }
 
   void release(void* memory, std::size_t bytes) noexcept {
     deallocate(memory);
     hardware_.budget().give_back(static_cast<Count>(bytes));
-    bytes_ -= static_cast<Count>(bytes);
+    trunk_->bytes_ -= static_cast<Count>(bytes);
   }
 
-  [[nodiscard]] Count bytes() const { return bytes_; }
-  [[nodiscard]] Count peak_bytes() const { return peak_bytes_; }
+  [[nodiscard]] Count bytes() const { return trunk_->bytes_; }
+  [[nodiscard]] Count peak_bytes() const { return trunk_->peak_bytes_; }
 
   /// Either side may be host or device memory.
   void copy(void* to, const void* from, std::size_t bytes);
@@ -59,7 +72,7 @@ class Queue {
   template <class T>
   [[nodiscard]] T* mailbox() const {
     static_assert(sizeof(T) <= kMailboxBytes);
-    return static_cast<T*>(mailbox_);
+    return static_cast<T*>(trunk_->mailbox_);
   }
 
   /// Waits, then reads the mailbox.
@@ -71,10 +84,10 @@ class Queue {
 
   /// The number of threads that it takes to fill the device.
   [[nodiscard]] Count width() const { return width_; }
-  [[nodiscard]] const int* gate() const { return gate_; }
+  [[nodiscard]] const int* gate() const { return trunk_->gate_; }
   /// Where kernels are put off to, if they are: see lockstep.hpp.
-  [[nodiscard]] std::vector<Step>* steps() const { return steps_; }
-  [[nodiscard]] Native& native() const { return *native_; }
+  [[nodiscard]] std::vector<Step>* steps() const { return trunk_->steps_; }
+  [[nodiscard]] Native& native() const { return *trunk_->native_; }
   [[nodiscard]] Budget& budget() const { return hardware_.budget(); }
   /// For libraries: a cudaStream_t, or null on the CPU.
   [[nodiscard]] void* stream() const;
@@ -84,10 +97,14 @@ class Queue {
   friend class Gate;
   friend class Lockstep;
 
+  /// Gives up the stream.
+  void retire() noexcept;
   void* try_allocate(std::size_t bytes);
   void deallocate(void* memory) noexcept;
 
   Hardware& hardware_;
+  Queue* trunk_ = this;  ///< The queue that this one has rejoined, if it has.
+  std::vector<std::unique_ptr<Queue>> branches_;
   std::unique_ptr<Native> native_;
   void* mailbox_ = nullptr;
   const int* gate_ = nullptr;

@@ -19,6 +19,8 @@ class Allocator {
 
   cudssDeviceMemHandler_t handler() { return {this, &take, &give_back, "warmsolve"}; }
 
+  void use_stream(cudaStream_t stream) { stream_ = stream; }
+
   /// What Memory threw since the last call, if anything. It cannot be thrown through cuDSS.
   std::exception_ptr take_refusal() { return std::exchange(refusal_, nullptr); }
 
@@ -91,6 +93,12 @@ class CudssFactors final : public Factors {
 
   /// Solves may still be running on what cuDSS is about to destroy.
   ~CudssFactors() override { cudaStreamSynchronize(stream_); }
+
+  void use_stream(void* stream) override {
+    if (stream == stream_) return;
+    allocator_.use_stream(stream_ = static_cast<cudaStream_t>(stream));
+    cudss_.set_stream(handle_.get(), stream_);  // It fails only for a null handle.
+  }
 
   [[nodiscard]] Cost cost() const override { return cost_; }
 

@@ -16,6 +16,9 @@ class Factorization {
   /// Orders and analyses the matrix. `host_budget` may be null. Throws Error.
   Factorization(Queue& queue, const Operator& matrix, Factoring factoring, Budget* host_budget);
 
+  /// Call it once the queue has rejoined another.
+  void follow_queue() { factors_->use_stream(queue_.stream()); }
+
   [[nodiscard]] direct::Cost cost() const { return factors_->cost(); }
 
   /// Takes other values on the matrix's pattern, for the next factor(). False, with nothing changed, if they

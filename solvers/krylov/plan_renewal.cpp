@@ -67,7 +67,7 @@ void PlanStore::renew_preconditioner(Plan& plan, Renewal how, const std::functio
   ReadyPreconditioner& ready = *plan.ready;
   const std::any structure = how == Renewal::refresh ? ready.preconditioner->structure() : std::any();
   ReadyPreconditioner renewed =
-      with_room(make_room, [&] { return set_up(plan.route, plan.options, structure); });
+      with_room(make_room, [&] { return set_up(queue_, plan.route, plan.options, structure); });
   renewed.watched = ready.watched;
   if (structure.has_value()) {
     renewed.age = Age::old_structure;
@@ -145,6 +145,7 @@ std::string PlanStore::renew_nullspace(const Update& update, Renewals& renewals)
 
 void PlanStore::update(Matrices matrices, const Update& update, Renewals& renewals) {
   ++changes_;
+  errands_.clear();
   const bool new_system = matrices.system != matrices_.system;
   const bool new_source = matrices.preconditioning != matrices_.preconditioning;
   std::string change = change_of_kind(queue_, matrices_, matrices);

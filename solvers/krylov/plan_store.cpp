@@ -55,6 +55,7 @@ std::unique_ptr<Nullspace> PlanStore::find_nullspace(NullspaceChoice choice) {
 void PlanStore::ready_nullspace(NullspaceChoice choice) {
   if (nullspace_choice_ == choice) return;
   ++changes_;
+  errands_.clear();
   auto nullspace = find_nullspace(choice);
   // Iterations are bound to the null space, so another one ends them.
   if (nullspace || nullspace_) {
@@ -68,6 +69,7 @@ void PlanStore::ready_nullspace(NullspaceChoice choice) {
 Chooser& PlanStore::begin_search(const SolveOptions& options) {
   check_names(matrices_, options);
   ready_nullspace(options.nullspace);
+  std::erase_if(errands_, [](const auto& entry) { return entry.second.is_done(); });
   Chooser& search =
       choosers_.try_emplace({options.method, options.preconditioner}, traits(), options).first->second;
   search.begin(options, [&](const Route& route) { return plans_.contains(route); });
@@ -77,6 +79,8 @@ Chooser& PlanStore::begin_search(const SolveOptions& options) {
 Plan* PlanStore::next_plan(Chooser& search, const SolveOptions& options) {
   while (const Route* route = search.next()) {
     try {
+      if (const auto rival = search.overlapping_rival(); rival && rival->overlap.at_once)
+        errand(rival->route, options);
       Plan* plan = ready_plan(*route, search, options);
       if (plan == nullptr) continue;
       if (const Route* replaced = search.take_replaced()) discard(*replaced);
@@ -91,35 +95,66 @@ Plan* PlanStore::next_plan(Chooser& search, const SolveOptions& options) {
   return nullptr;
 }
 
-ReadyPreconditioner PlanStore::set_up(const Route& route, const SolveOptions& options, std::any structure) {
+ReadyPreconditioner PlanStore::set_up(Queue& queue, const Route& route, const SolveOptions& options,
+                                      std::any structure) const {
   const Operator& source = *matrices_.preconditioning;
-  SetupRequest request{queue_, source, hints_, options, nullspace_.get(), false, std::move(structure)};
+  SetupRequest request{queue, source, hints_, options, nullspace_.get(), false, std::move(structure)};
   if (!matrices_.second || route.preconditioner == "none") return set_up_preconditioner(route, request);
   return about_second_matrix([&] {
-    require_no_other_empty_row(queue_, source, matrix());
+    require_no_other_empty_row(queue, source, matrix());
     SharedBuffer<Index> parts;
     const auto own = nullspace_
                          ? nullptr
-                         : find_constant_nullspace(queue_, source.csr, source.analysis, kRoundedZero, parts);
+                         : find_constant_nullspace(queue, source.csr, source.analysis, kRoundedZero, parts);
     if (own) request.nullspace = own.get();
     return set_up_preconditioner(route, request);
   });
 }
 
+Groundwork PlanStore::lay_groundwork(Queue& queue, const Route& route, const SolveOptions& options) const {
+  if (!route.is_direct()) return {std::make_shared<ReadyPreconditioner>(set_up(queue, route, options, {}))};
+  return {nullptr, std::make_unique<Factorization>(queue, matrix(), route.factoring, host_budget_)};
+}
+
+Errand& PlanStore::errand(const Route& route, const SolveOptions& options) {
+  if (const auto found = errands_.find(route); found != errands_.end()) {
+    if (!found->second.is_abandoned()) return found->second;
+    errands_.erase(found);
+  }
+  queue_.wait();
+  const auto work = [=, this](Queue& queue) { return lay_groundwork(queue, route, options); };
+  return errands_.try_emplace(route, queue_, work).first->second;
+}
+
+void PlanStore::overlap(Trial& trial, const Chooser& search, const SolveOptions& options) {
+  std::optional<Chooser::Rival> rival = search.overlapping_rival();
+  if (!rival) return;
+  rival->overlap.is_done = [this, route = rival->route, &options] {
+    return errand(route, options).is_done();
+  };
+  trial.overlap(std::move(rival->overlap));
+}
+
+void PlanStore::end_search() {
+  for (auto& [route, errand] : errands_) errand.abandon();
+}
+
 std::unique_ptr<Plan> PlanStore::make_plan(const Route& route, Chooser& search, const SolveOptions& options) {
-  std::shared_ptr<ReadyPreconditioner> ready;
-  std::unique_ptr<Factorization> factors;
-  if (route.is_direct()) {
-    factors = std::make_unique<Factorization>(queue_, matrix(), route.factoring, host_budget_);
-    if (!search.still_pays(factors->cost())) return nullptr;
-    factors->factor(options.make_room);
-    ready = std::make_shared<ReadyPreconditioner>(describe_factors(route, *factors));
-  } else {
+  Groundwork groundwork;
+  auto& [ready, factors] = groundwork;
+  if (const auto begun = errands_.extract(route); begun && !begun.mapped().is_abandoned())
+    groundwork = begun.mapped().take();
+  if (!route.is_direct() && !ready) {
     const std::string settings = preconditioner_settings(route, *matrices_.preconditioning, options);
     for (const auto& [other_route, other] : plans_) {
       if (other->ready->settings == settings) ready = other->ready;
     }
-    if (!ready) ready = std::make_shared<ReadyPreconditioner>(set_up(route, options, {}));
+  }
+  if (!ready && !factors) groundwork = lay_groundwork(queue_, route, options);
+  if (factors) {
+    if (!search.still_pays(factors->cost())) return nullptr;
+    factors->factor(options.make_room);
+    ready = std::make_shared<ReadyPreconditioner>(describe_factors(route, *factors));
   }
   auto plan = std::make_unique<Plan>(route, options, ageing_of(traits(), route), std::move(ready),
                                      std::move(factors));

@@ -5,6 +5,7 @@
 
 #include "solvers/choice/chooser.hpp"
 #include "solvers/krylov/column_solver.hpp"
+#include "solvers/krylov/errand.hpp"
 #include "solvers/system.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
@@ -32,6 +33,12 @@ class PlanStore {
 
   /// The plan of the search's next route that can be set up. Null if none is left.
   Plan* next_plan(Chooser& search, const SolveOptions& options);
+
+  /// Lets the attempt that this trial watches go on while its rival is set up, where that can be done.
+  void overlap(Trial& trial, const Chooser& search, const SolveOptions& options);
+
+  /// Gives up the set-ups that the search began and did not take.
+  void end_search();
 
   /// Frees a plan that a search has left, unless a request has named it in full.
   void discard(const Route& route);
@@ -64,7 +71,11 @@ class PlanStore {
   [[nodiscard]] Traits traits() const;
   std::unique_ptr<Nullspace> find_nullspace(NullspaceChoice choice);
   void ready_nullspace(NullspaceChoice choice);
-  ReadyPreconditioner set_up(const Route& route, const SolveOptions& options, std::any structure);
+  ReadyPreconditioner set_up(Queue& queue, const Route& route, const SolveOptions& options,
+                             std::any structure) const;
+  Groundwork lay_groundwork(Queue& queue, const Route& route, const SolveOptions& options) const;
+  /// Begins it, unless it has begun.
+  Errand& errand(const Route& route, const SolveOptions& options);
   std::unique_ptr<Plan> make_plan(const Route& route, Chooser& search, const SolveOptions& options);
   /// Null if the search declines it. A set-up that throws leaves the plan that was there before.
   Plan* ready_plan(const Route& route, Chooser& search, const SolveOptions& options);
@@ -86,6 +97,7 @@ class PlanStore {
   std::map<Route, std::unique_ptr<Plan>> plans_;
   std::map<Route, Chooser> choosers_;  ///< By the names as they were asked for.
   Count changes_ = 0;
+  std::map<Route, Errand> errands_;  ///< Last, since they read the rest.
 };
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -51,15 +51,22 @@ Plan* Solver::timed_setup(const SolveOptions& options, SetUp work) {
   return plan;
 }
 
-Solver::Search Solver::first_plan(const SolveOptions& options) {
+/// With `has_column` false, the plan is null if the choice had better wait for one.
+Solver::Search Solver::first_plan(const SolveOptions& options, bool has_column) {
   Chooser* chooser = nullptr;
+  const auto waits = [&] { return !has_column && chooser->may_overlap(); };
   Plan* plan = timed_setup(options, [&] {
     chooser = &plans_.begin_search(options);
-    return plans_.next_plan(*chooser, options);
+    if (has_column) chooser->allow_opener();
+    return waits() ? nullptr : plans_.next_plan(*chooser, options);
   });
-  if (plan != nullptr) return {*chooser, plan};
+  if (plan != nullptr || waits()) return {*chooser, plan};
   chooser->take_notes();
   throw chooser->refusal();
+}
+
+void Solver::prepare(const SolveOptions& options) {
+  first_plan(options, false);
 }
 
 /// Returns the number of columns that there is room for.
@@ -145,6 +152,7 @@ void Solver::solve_alone(const Column& column, Search search, const SolveOptions
   };
   for (; plan != nullptr; plan = next_plan()) {
     std::optional<Trial> trial = PlanStore::trial(*plan, chooser);
+    if (trial) plans_.overlap(*trial, chooser, options);
     const Attempt result = attempt({&column, 1}, *plan, options, {&trial, 1}).front();
     if (was_cut_short(column, result)) {
       chooser.take_notes();
@@ -197,9 +205,11 @@ void Solver::solve(std::span<const Column> columns, const SolveOptions& options)
           solve_alone(*unsolved, first_plan(options), options);
       }
     } catch (const Error& error) {
+      plans_.end_search();
       if (first || error.fault() == Fault::device_failed) throw;
       for (const Column& column : part) column.reply.error = std::current_exception();
     }
+    plans_.end_search();
     columns = columns.subspan(part.size());
   }
 }

@@ -37,7 +37,7 @@ class Solver {
         was_set_up_(std::move(was_set_up)) {}
 
   /// Throws Error if no route can be set up. So does solve(), but only before it has stored any column.
-  void prepare(const SolveOptions& options) { first_plan(options); }
+  void prepare(const SolveOptions& options);
 
   /// Skips the columns of a reply that has an error.
   void solve(std::span<const Column> columns, const SolveOptions& options);
@@ -52,7 +52,7 @@ class Solver {
 
   template <class SetUp>
   Plan* timed_setup(const SolveOptions& options, SetUp work);
-  Search first_plan(const SolveOptions& options);
+  Search first_plan(const SolveOptions& options, bool has_column = true);
   void add_vectors(const Plan& plan, int columns);
   int widen(Plan& plan, int wanted, const SolveOptions& options);
   std::vector<Attempt> attempt(std::span<const Column> columns, Plan& plan, const SolveOptions& options,

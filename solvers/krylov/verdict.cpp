@@ -7,9 +7,6 @@
 namespace warmsolve::solvers {
 namespace {
 
-/// A smaller limit on the iterations is meant to bind, and no reason to try another route.
-constexpr std::int64_t kLeastGenerousLimit = 1000;
-
 std::string about_empty_row(const Evidence& evidence) {
   if (!evidence.empty_row) return {};
   return text("row ", *evidence.empty_row, " (counting from 0) is empty, and b is not zero there");

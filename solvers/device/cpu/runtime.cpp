@@ -37,6 +37,7 @@ Queue::Queue(Hardware& hardware)
 
 Queue::~Queue() = default;
 
+void Queue::retire() noexcept {}
 void Queue::enter() const noexcept {}
 
 void* Queue::stream() const {

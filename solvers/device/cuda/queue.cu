@@ -33,6 +33,11 @@ Queue::Queue(Hardware& hardware) : hardware_(hardware) {
 }
 
 Queue::~Queue() {
+  retire();
+}
+
+void Queue::retire() noexcept {
+  if (!native_) return;
   cudaStreamSynchronize(native_->stream);
   const std::lock_guard lock(hardware_.native().mutex);
   hardware_.native().spare_queues.push_back(std::move(native_));
@@ -43,16 +48,16 @@ void Queue::enter() const noexcept {
 }
 
 void* Queue::stream() const {
-  return native_->stream;
+  return native().stream;
 }
 
 Speeds Queue::speeds() const {
-  return {true, 0.8e-3 * native_->card.peak_bandwidth, 2.7e-3};
+  return {true, 0.8e-3 * native().card.peak_bandwidth, 2.7e-3};
 }
 
 void* Queue::try_allocate(std::size_t bytes) {
   void* memory = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, native_->card.pool, native_->stream);
+  const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, native().card.pool, native().stream);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
     return nullptr;
@@ -62,27 +67,27 @@ void* Queue::try_allocate(std::size_t bytes) {
 }
 
 void Queue::deallocate(void* memory) noexcept {
-  cudaFreeAsync(memory, native_->stream);
+  cudaFreeAsync(memory, native().stream);
 }
 
 void Queue::copy(void* to, const void* from, std::size_t bytes) {
-  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native_->stream), "copying");
+  if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native().stream), "copying");
 }
 
 void Queue::wait() {
-  if (native_->timing) check(cudaEventRecord(native_->waited, native_->stream), "waiting for the GPU");
-  check(cudaStreamSynchronize(native_->stream), "waiting for the GPU");
+  if (native().timing) check(cudaEventRecord(native().waited, native().stream), "waiting for the GPU");
+  check(cudaStreamSynchronize(native().stream), "waiting for the GPU");
 }
 
 void Queue::start_clock() {
-  native_->timing = true;
-  check(cudaEventRecord(native_->started, native_->stream), "starting the event clock");
+  native().timing = true;
+  check(cudaEventRecord(native().started, native().stream), "starting the event clock");
 }
 
 std::optional<double> Queue::stop_clock() {
-  native_->timing = false;
+  native().timing = false;
   float ms = 0;
-  check(cudaEventElapsedTime(&ms, native_->started, native_->waited), "reading the event clock");
+  check(cudaEventElapsedTime(&ms, native().started, native().waited), "reading the event clock");
   return ms;
 }
 
