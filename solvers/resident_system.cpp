@@ -228,6 +228,11 @@ class ResidentSystem final : public System {
       const auto store = [&, n, offset, setting, number](const Work* /*b*/, Work* x) {
         setting.guesses.remember(setting.guess, setting.matrix, number, x);
         if (setting.conjugated) conjugate(queue_, x, n);
+        // A client that has given up may have put x to another use by now.
+        if (request.stop.stop_requested()) {
+          report.columns[offset / column_bytes()] = {};
+          return;
+        }
         copy_column(block, report.from_device, &block.x[offset], x);
       };
       columns.push_back({reply, k, number, request.stop, load, guess, store});

@@ -49,6 +49,7 @@ class Merge : public PathTest {
   [[nodiscard]] std::vector<double> rhs(double k) const {
     return ends(static_cast<int>(session_->rows()), k);
   }
+  [[nodiscard]] const Session& session() const { return *session_; }
   void unblock() { blocker_->cancel(); }
 
  private:
@@ -98,6 +99,28 @@ TEST_P(Merge, LeavesEachRequestItsOwnCancellation) {
   const v1::SolveReport report = quick.report.get();
   EXPECT_TRUE(report.converged());
   EXPECT_EQ(report.block_width(), 3);
+}
+
+TEST_P(Merge, LeavesTheSharedVectorOfACancelledRequestAlone) {
+  Waiting& slow = queue(rhs(1), 0);
+  Vector x = client().allocate(slow.x.size());
+  const std::vector<double> zeros(x.size());
+  std::stop_source stop;
+  const auto quick =
+      session()
+          .solve_async(zeros, x,
+                       {.options = endless_options(), .path = path(), .control = {.stop = stop.get_token()}})
+          .share();
+  await_requests(session(), 3);
+  unblock();
+  await_requests(session(), 2);
+  stop.request_stop();
+  EXPECT_THAT([&] { quick.get(); }, fails_with(ErrorCode::cancelled));
+
+  std::ranges::fill(x, 7);
+  slow.stop.request_stop();
+  await_requests(session(), 0);
+  EXPECT_EQ(std::ranges::count(x, 7), x.size());
 }
 
 INSTANTIATE_TEST_SUITE_P(Paths, Merge, each_device_and_path(), device_and_path_name);
