@@ -79,7 +79,7 @@ const Candidate* Chooser::opener(const Candidate& cheapest) const {
     const std::string& pc = candidate.route.preconditioner;
     if (candidate.route.is_direct() || candidate.demoted || candidate.most_steps > 0) return false;
     if (!overlaps) return pc == "jacobi" && candidate.route.method != "bicgstab";
-    return !candidate.excluded && (pc == "none" || pc == "jacobi" || pc == "chebyshev");
+    return !candidate.excluded && !is_dear(pc);
   });
   return found != candidates_.end() ? &*found : &cheapest;
 }
@@ -88,9 +88,9 @@ std::optional<Chooser::Rival> Chooser::overlapping_rival() const {
   const Candidate* rival = cheapest_but(current_);
   if (!may_overlap() || current_->route.is_direct() || rival == nullptr || rival->ready ||
       rival->estimate.idle_ms == 0 ||
-      (rival->route.preconditioner == "amg" && current_->route.preconditioner == "amg"))
+      (!rival->route.is_direct() && rival->route.preconditioner == current_->route.preconditioner))
     return std::nullopt;
-  // A small hierarchy costs little to build in vain. An analysis keeps the host's cores busy.
+  // A small preconditioner costs little to build in vain. An analysis keeps the host's cores busy.
   const bool at_once = cost(*rival, solves_) < cost(*current_, solves_) ||
                        (!rival->route.is_direct() && traits_.dominance > 0.9);
   return Rival{rival->route, {at_once, rival->estimate.idle_ms * rival->handicap}};

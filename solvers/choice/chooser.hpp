@@ -44,7 +44,7 @@ class Chooser {
     Route route;
     Overlap overlap;
   };
-  /// The next cheapest route, if its set-up can overlap with this one's attempt. The caller sets `is_done`.
+  /// The next cheapest route, if its set-up can overlap with this one's attempt. The caller sets `pending`.
   [[nodiscard]] std::optional<Rival> overlapping_rival() const;
 
   [[nodiscard]] bool has_another_route() const { return cheapest_but(current_) != nullptr; }

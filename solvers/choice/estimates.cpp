@@ -103,7 +103,7 @@ Estimate estimate_iterative(const Traits& traits, const Route& route) {
   const Preconditioning pc = preconditioning(route.preconditioner, traits, size);
   const double uses = route.method == "bicgstab" ? 2 : 1;
   // A small matrix's set-up and iterations are both bound by latency.
-  const bool idles = traits.speeds.gpu && route.preconditioner == "amg" && size.entries < 400'000;
+  const bool idles = traits.speeds.gpu && is_dear(route.preconditioner) && size.entries < 400'000;
   return {kRecording.ms(traits.speeds) + pc.setup.ms(traits.speeds),
           method_step(route.method, size).ms(traits.speeds) + uses * pc.application.ms(traits.speeds),
           std::max(1.0, pc.applications / (route.preconditioner == "amg" ? uses : 1)), 0,
@@ -120,7 +120,7 @@ Estimate estimate_direct(const Traits& traits, Factoring factoring, const direct
     const double triangle = static_cast<double>(cost.entries) / (mirrored ? 1 : 2);
     const double analysis = 8 + 1.3e-3 * size.rows + 6e-5 * size.entries;
     return {analysis + 0.6 + 5e-7 * values + 3e-10 * flops,
-            0.02 + 3e-4 * std::sqrt(triangle) + 16 * values / traits.speeds.bytes_per_ms, 1, analysis,
+            0.06 + 3e-4 * std::sqrt(triangle) + 16 * values / traits.speeds.bytes_per_ms, 1, analysis,
             analysis};
   }
   // MUMPS's time varies about twofold with the host and its BLAS. Where there is a GPU, the worse is assumed.

@@ -16,6 +16,11 @@ constexpr bool by_cudss(Factoring factoring) {
   return factoring == Factoring::cudss || factoring == Factoring::cudss_general;
 }
 
+/// Whether its set-up takes many times as long as a product.
+inline bool is_dear(const std::string& preconditioner) {
+  return preconditioner == "amg" || preconditioner == "icc" || preconditioner == "ilu";
+}
+
 /// One way to solve, with no `auto` left in it.
 struct Route {
   std::string method;

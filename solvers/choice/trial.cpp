@@ -13,10 +13,6 @@ constexpr double kLookGrowth = 1.3;
 /// were taken.
 constexpr double kOverrun = 0.25;
 
-/// How often an attempt asks whether its rival is set up: each look idles the device for some microseconds.
-constexpr double kLeastPollMs = 0.15;
-constexpr double kPollsInSetup = 25;
-
 std::int64_t rounded_up(double steps) {
   return static_cast<std::int64_t>(std::ceil(std::min(steps, 1e18)));
 }
@@ -39,8 +35,11 @@ void Trial::overlap(Overlap rival) {
 
 bool Trial::awaits_rival(std::int64_t steps) {
   overlap_->at_once = true;
-  if (!overlap_->is_done()) {
-    next_look_ = steps + rounded_up(std::max(kLeastPollMs, overlap_->setup_ms / kPollsInSetup) / step_ms_);
+  bell_ = overlap_->pending();
+  if (bell_ != nullptr) {
+    // A forecast needs an earlier look to take its rate from.
+    next_look_ =
+        steps + rounded_up(std::max(overlap_->setup_ms / 3 / step_ms_, static_cast<double>(steps) / 2));
     return true;
   }
   rival_steps_ = std::max(1.0, rival_steps_ - overlap_->setup_ms / step_ms_);

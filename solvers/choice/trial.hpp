@@ -11,7 +11,8 @@ namespace warmsolve::solvers {
 struct Overlap {
   bool at_once;     ///< It is begun with the attempt. Otherwise it is begun in place of giving up.
   double setup_ms;  ///< The part of the rival's cost that can overlap.
-  std::function<bool()> is_done;  ///< The first call begins it.
+  /// The first call begins it. Null once it is done; until then, a flag on the device that is set when it is.
+  std::function<const int*()> pending;
 };
 
 /// Watches one attempt at an iterative solve, and ends it once another route would cost less.
@@ -25,6 +26,9 @@ class Trial {
 
   /// The iteration after which gives_up() is next due.
   [[nodiscard]] std::int64_t next_look() const { return next_look_; }
+
+  /// Null, or a flag on the device that calls for a look before then.
+  [[nodiscard]] const int* bell() const { return bell_; }
 
   /// The residual has fallen by `gained` powers of ten, and must fall by `needed` in all.
   bool gives_up(std::int64_t steps, double gained, double needed);
@@ -50,6 +54,7 @@ class Trial {
   std::vector<Look> looks_{{0, 0}};
   double steps_per_digit_ = 0;
   bool gave_up_ = false;
+  const int* bell_ = nullptr;
   std::optional<Overlap> overlap_;  ///< Until it is done.
 };
 

@@ -33,11 +33,13 @@ class Queue {
 
   /// Makes an idle branch another name for this queue, so that what was built on it can be used here.
   void rejoin(Queue& branch) {
-    branch.retire();
     branch.trunk_ = this;
     bytes_ += std::exchange(branch.bytes_, 0);
     peak_bytes_ = std::max(peak_bytes_, bytes_);
   }
+
+  /// Frees the stream of a branch that has rejoined.
+  void retire() noexcept;
 
   [[nodiscard]] void* allocate(std::size_t bytes) {
     hardware_.budget().take(static_cast<Count>(bytes));
@@ -97,8 +99,6 @@ class Queue {
   friend class Gate;
   friend class Lockstep;
 
-  /// Gives up the stream.
-  void retire() noexcept;
   void* try_allocate(std::size_t bytes);
   void deallocate(void* memory) noexcept;
 

@@ -19,7 +19,7 @@ class Allocator {
 
   cudssDeviceMemHandler_t handler() { return {this, &take, &give_back, "warmsolve"}; }
 
-  void use_stream(cudaStream_t stream) { stream_ = stream; }
+  void follow_stream(cudaStream_t stream) { stream_ = stream; }
 
   /// What Memory threw since the last call, if anything. It cannot be thrown through cuDSS.
   std::exception_ptr take_refusal() { return std::exchange(refusal_, nullptr); }
@@ -94,10 +94,8 @@ class CudssFactors final : public Factors {
   /// Solves may still be running on what cuDSS is about to destroy.
   ~CudssFactors() override { cudaStreamSynchronize(stream_); }
 
-  void use_stream(void* stream) override {
-    if (stream == stream_) return;
-    allocator_.use_stream(stream_ = static_cast<cudaStream_t>(stream));
-    cudss_.set_stream(handle_.get(), stream_);  // It fails only for a null handle.
+  void follow_stream(void* stream) override {
+    allocator_.follow_stream(callers_ = static_cast<cudaStream_t>(stream));
   }
 
   [[nodiscard]] Cost cost() const override { return cost_; }
@@ -175,7 +173,7 @@ class CudssFactors final : public Factors {
     data_ = make<cudssData_t>([this](cudssData_t* data) { return cudss_.data_create(handle_.get(), data); },
                               [this](cudssData_t data) { return cudss_.data_destroy(handle_.get(), data); });
     execute(CUDSS_PHASE_ANALYSIS);
-    wait();
+    wait(stream_);
     read_cost();
   }
 
@@ -183,7 +181,7 @@ class CudssFactors final : public Factors {
   int attempt() {
     check(cudss_.matrix_set_values(a_.get(), matrix_.values));
     execute(CUDSS_PHASE_FACTORIZATION);
-    wait();
+    wait(stream_);
     return get<int>(CUDSS_DATA_INFO).value_or(-1);
   }
 
@@ -197,8 +195,10 @@ class CudssFactors final : public Factors {
 
   void execute(cudssPhase_t phase, int columns = 1) {
     const Vectors& block = vectors(columns);
+    if (callers_ != stream_) wait(callers_);
     check(cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), a_.get(), block.x.get(),
                          block.b.get()));
+    if (callers_ != stream_) wait(stream_);
   }
 
   template <class Value>
@@ -223,8 +223,8 @@ class CudssFactors final : public Factors {
     return {made, destroy};
   }
 
-  void wait() {
-    if (const cudaError_t status = cudaStreamSynchronize(stream_); status != cudaSuccess) {
+  static void wait(cudaStream_t stream) {
+    if (const cudaError_t status = cudaStreamSynchronize(stream); status != cudaSuccess) {
       throw Error(Fault::device_failed, text("the GPU failed in cuDSS: ", cudaGetErrorString(status)));
     }
   }
@@ -232,7 +232,7 @@ class CudssFactors final : public Factors {
   void check(cudssStatus_t status) {
     const std::exception_ptr refusal = allocator_.take_refusal();
     if (status == CUDSS_STATUS_SUCCESS && !refusal) return;
-    wait();
+    wait(stream_);
     if (refusal) std::rethrow_exception(refusal);
     if (status == CUDSS_STATUS_ALLOC_FAILED) throw Error(Fault::out_of_memory, "out of memory in cuDSS");
     throw Error(Fault::unsuitable, text("cuDSS could not factor this matrix: ", describe(status)));
@@ -242,6 +242,7 @@ class CudssFactors final : public Factors {
   Matrix matrix_;  ///< Its kind is the one that it is factored as.
 
   cudaStream_t stream_;
+  cudaStream_t callers_ = stream_;
   State state_ = State::analysed;
   Cost cost_;
   // Each of these uses those before it.

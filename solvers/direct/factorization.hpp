@@ -16,8 +16,8 @@ class Factorization {
   /// Orders and analyses the matrix. `host_budget` may be null. Throws Error.
   Factorization(Queue& queue, const Operator& matrix, Factoring factoring, Budget* host_budget);
 
-  /// Call it once the queue has rejoined another.
-  void follow_queue() { factors_->use_stream(queue_.stream()); }
+  /// Call it once the queue has rejoined another. The queue's own stream must not be retired.
+  void follow_queue() { factors_->follow_stream(queue_.stream()); }
 
   [[nodiscard]] direct::Cost cost() const { return factors_->cost(); }
 

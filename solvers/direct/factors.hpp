@@ -57,8 +57,9 @@ class Factors {
  public:
   virtual ~Factors() = default;
 
-  /// Later work goes to this stream, if the library uses one. The last one must be idle.
-  virtual void use_stream(void* /*stream*/) {}
+  /// The caller and Memory work in this stream from now on. cuDSS stays in the one that it analysed in, since
+  /// it factors wrongly after a change, so its calls then wait for both.
+  virtual void follow_stream(void* /*stream*/) {}
 
   /// Predicted by the analysis. Pivoting can raise it, and `factor` then updates it.
   [[nodiscard]] virtual Cost cost() const = 0;

@@ -147,7 +147,9 @@ struct ColumnSolver : ColumnTask {
   /// Lets the trial look at the least residual so far, if that is due.
   bool gives_up(double least) {
     if (trial == nullptr) return false;
-    if (trial->gave_up() || report.iterations < trial->next_look()) return trial->gave_up();
+    const bool is_due =
+        report.iterations >= trial->next_look() || (trial->bell() != nullptr && report.iterations > 0);
+    if (trial->gave_up() || !is_due) return trial->gave_up();
     const double aim = std::max(reducible_target, kEpsilon * first_reducible);
     return trial->gives_up(report.iterations, std::log10(first_reducible / least),
                            std::log10(first_reducible / aim));
@@ -176,15 +178,17 @@ struct ColumnSolver : ColumnTask {
   /// Readies the lane for a run of the loop.
   void queue_burst(int burst) {
     const auto steps = static_cast<int>(std::min<Count>(burst, iterations_allowed()));
+    const int* bell = trial != nullptr ? trial->bell() : nullptr;
     if (stage == Stage::starting) {
       method.start(x_is_zero ? vectors.b.data() : vectors.residual.data(), scale,
                    {0, 1, Outcome::running, 0, steps, scaled_aim * scaled_aim,
-                    is_watched() ? vectors.history.data() : nullptr});
+                    is_watched() ? vectors.history.data() : nullptr, bell});
     } else if (stage == Stage::paused) {
       once(queue, [=, progress = method.progress()] WS_KERNEL() {
         progress->halt = 0;
         progress->steps = 0;
         progress->most_steps = steps;
+        progress->bell = bell;
       });
     }
   }

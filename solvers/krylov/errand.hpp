@@ -18,12 +18,15 @@ struct Groundwork {
 /// Groundwork that is done on a thread and a queue of its own. Destruction waits for it.
 class Errand {
  public:
-  /// What work(queue) reads must not change while this lives. The trunk must have finished writing it.
+  /// What work(queue) reads must not change while this lives.
   template <class Action>
-  Errand(Queue& trunk, Action work) : trunk_(trunk), branch_(trunk.branch()) {
+  Errand(Queue& trunk, Action work)
+      : trunk_(trunk), branch_(trunk.branch()), bell_(filled<int>(trunk, 1, 0)) {
+    trunk.wait();
     running_ = std::async(std::launch::async, [this, work] {
       branch_.enter();
       result_ = work(branch_);
+      ring();
       branch_.wait();
       if (one_has_left_.exchange(true)) result_ = {};
     });
@@ -31,7 +34,18 @@ class Errand {
 
   Errand(const Errand&) = delete;
   Errand& operator=(const Errand&) = delete;
-  ~Errand() { join(); }
+  ~Errand() {
+    join();
+    result_ = {};
+    if (!lent_stream_) branch_.retire();
+  }
+
+  /// In device memory, and set as the work ends, so that a loop on the trunk can pause for it.
+  [[nodiscard]] const int* bell() const { return bell_.data(); }
+
+  void ring() {
+    once(branch_, [bell = bell_.data()] WS_KERNEL() { *bell = 1; });
+  }
 
   [[nodiscard]] bool is_done() const {
     return running_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
@@ -41,6 +55,7 @@ class Errand {
   Groundwork take() {
     join();
     running_.get();
+    lent_stream_ = result_.factors != nullptr;
     return std::move(result_);
   }
 
@@ -61,7 +76,9 @@ class Errand {
 
   Queue& trunk_;
   Queue& branch_;
+  Buffer<int> bell_;
   Groundwork result_;
+  bool lent_stream_ = false;
   bool abandoned_ = false;
   std::atomic<bool> one_has_left_ = false;  ///< Of the owner and the thread. The other frees the result.
   std::future<void> running_;

@@ -121,7 +121,6 @@ Errand& PlanStore::errand(const Route& route, const SolveOptions& options) {
     if (!found->second.is_abandoned()) return found->second;
     errands_.erase(found);
   }
-  queue_.wait();
   const auto work = [=, this](Queue& queue) { return lay_groundwork(queue, route, options); };
   return errands_.try_emplace(route, queue_, work).first->second;
 }
@@ -129,8 +128,9 @@ Errand& PlanStore::errand(const Route& route, const SolveOptions& options) {
 void PlanStore::overlap(Trial& trial, const Chooser& search, const SolveOptions& options) {
   std::optional<Chooser::Rival> rival = search.overlapping_rival();
   if (!rival) return;
-  rival->overlap.is_done = [this, route = rival->route, &options] {
-    return errand(route, options).is_done();
+  rival->overlap.pending = [this, route = rival->route, &options] {
+    const Errand& begun = errand(route, options);
+    return begun.is_done() ? nullptr : begun.bell();
   };
   trial.overlap(std::move(rival->overlap));
 }

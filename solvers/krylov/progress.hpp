@@ -18,6 +18,7 @@ struct Progress {
   int most_steps;  ///< It pauses after this many, so that the host can look in.
   double target_squared;
   double* history;  ///< Null, or room for most_steps squared norms.
+  const int* bell;  ///< Null, or a flag that another queue sets to have it pause.
   double least_squared = HUGE_VAL;
 
   WS_KERNEL void end(Outcome how) {
@@ -35,7 +36,7 @@ struct Progress {
       end(Outcome::breakdown);
     } else if (squared_norm <= target_squared) {
       end(Outcome::ended_on_target);
-    } else if (steps >= most_steps) {
+    } else if (steps >= most_steps || (bell != nullptr && *static_cast<const volatile int*>(bell) != 0)) {
       halt = 1;
     }
   }
