@@ -14,7 +14,8 @@ namespace warmsolve::solvers::WS_DEVICE {
 /// unless the device was opened to step from the host.
 class Loop {
  public:
-  /// `usual_turns` is how often the body mostly runs before it halts, or 0 if that varies.
+  /// The flags must be set. `usual_turns` is how often the body mostly runs before it halts, or 0 if that
+  /// varies.
   Loop(Queue& queue, std::vector<const int*> halts, std::function<void(int column)> body,
        int usual_turns = 0);
   ~Loop();

@@ -6,11 +6,12 @@ namespace warmsolve::solvers::WS_FIELD {
 
 template <class Work>
 void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v, Term<Work> u, double* dot) {
-  const auto row = [=] WS_KERNEL(Index i, Work product, Work beside) -> Sums<1> {
-    const Work value = x.weight * product + v.weight * beside + u[i];
-    y[i] = value;
-    return {real_dot(value, beside)};
-  };
+  const auto row = reading([=] WS_KERNEL(Index i) -> Work { return u[i]; },
+                           [=] WS_KERNEL(Index i, Work product, Work beside, Work u_i) -> Sums<1> {
+                             const Work value = x.weight * product + v.weight * beside + u_i;
+                             y[i] = value;
+                             return {real_dot(value, beside)};
+                           });
   if (dot == nullptr) return multiply(queue, m, x.vector, v.vector, row);
   multiply<Sums<1>>(queue, m, x.vector, v.vector, row,
                     [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });

@@ -203,7 +203,7 @@ void fill_high(Queue& queue, const Csr& matrix, const Buffer<Index>& high_steps,
 }
 
 Slicing slice(Queue& queue, const Csr& matrix, int run) {
-  Slicing slicing{matrix.scalar_rows(), run};
+  Slicing slicing{matrix.scalar_rows(), matrix.columns * matrix.width, run};
   const Offsets first_steps = lay_out(queue, matrix, slicing);
   slicing.bases = Buffer<Index>(queue, first_steps.total);
   slicing.low = Buffer<std::uint16_t>(queue, Count{first_steps.total} * kSliceLanes);
@@ -298,8 +298,9 @@ Packed stack(Queue& queue, const Packed& top, const Packed& bottom) {
                         if (slice.first_high_step >= 0) slice.first_high_step += high_steps;
                         return slice;
                       });
-  return {{first_row + bottom.rows, top.run, std::move(slices), joined(queue, top.bases, bottom.bases),
-           joined(queue, top.low, bottom.low), joined(queue, top.high, bottom.high)},
+  return {{first_row + bottom.rows, top.columns, top.run, std::move(slices),
+           joined(queue, top.bases, bottom.bases), joined(queue, top.low, bottom.low),
+           joined(queue, top.high, bottom.high)},
           top.precision,
           joined(queue, top.values, bottom.values)};
 }

@@ -67,6 +67,7 @@ struct PackedView {
 /// All of a packed matrix that depends only on its pattern. Copies share their arrays.
 struct Slicing {
   Index rows = 0;
+  Index columns = 0;
   int run = 1;
   SharedBuffer<Slice> slices;
   SharedBuffer<Index> bases;
@@ -78,6 +79,7 @@ struct Slicing {
 struct Packed : Slicing {
   Precision precision = Precision::full;
   Buffer<std::byte> values;
+  mutable Buffer<std::byte> interleaved;  ///< Scratch for a GPU's products with blocks.
 
   [[nodiscard]] const Slicing& slicing() const { return *this; }
   [[nodiscard]] Count bytes() const {

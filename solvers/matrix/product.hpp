@@ -13,6 +13,24 @@ namespace warmsolve::solvers::WS_FIELD {
 template <class Value, class Work>
 using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
 
+/// An epilogue that reads more than `beside`: use(i, product, beside, read(i)). A block's kernel then reads
+/// for several rows before it writes any.
+template <class Read, class Use>
+struct Reading {
+  Read read;
+  Use use;
+
+  template <class Result, class Work>
+  WS_KERNEL auto operator()(Index i, Result product, Work beside) const {
+    return use(i, product, beside, read(i));
+  }
+};
+
+template <class Read, class Use>
+Reading<Read, Use> reading(Read read, Use use) {
+  return {read, use};
+}
+
 /// One column's arguments to multiply().
 template <class Work, class Epilogue, class Finish>
 struct ProductColumn {
@@ -27,7 +45,6 @@ struct ProductColumn {
 
 #ifdef __CUDACC__
 #include "solvers/matrix/cuda/block_product.cuh"
-#include "solvers/matrix/cuda/product.cuh"
 #else
 #include "solvers/matrix/cpu/product.hpp"
 #endif

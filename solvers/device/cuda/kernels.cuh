@@ -84,15 +84,30 @@ struct Pass {
   Body body;
   Finish finish;
 
+  /// Products go forward. Between two, going backward finds in L2 the end of what the first wrote, and leaves
+  /// there the start of what the second reads.
+  template <bool kBackward, class Visit>
+  __device__ void each(Visit visit) const {
+    if constexpr (kBackward) {
+      const Count count = thread_count();
+      for (Count i = (n - 1) / count * count + thread_index(); i >= 0; i -= count) {
+        if (i < n) visit(i);
+      }
+    } else {
+      for (Count i = thread_index(); i < n; i += thread_count()) visit(i);
+    }
+  }
+
+  template <bool kBackward>
   __device__ void run([[maybe_unused]] std::uint64_t* slots) const {
     allow_next_kernel();
     await_previous_kernel();
     if (read_gate(gate) != 0) return;
     if constexpr (std::is_same_v<T, NoTotals>) {
-      for (Count i = thread_index(); i < n; i += thread_count()) body(i);
+      each<kBackward>([&](Count i) { body(i); });
     } else {
       T subtotal = T::neutral();
-      for (Count i = thread_index(); i < n; i += thread_count()) subtotal.include(body(i));
+      each<kBackward>([&](Count i) { subtotal.include(body(i)); });
       combine_in_grid(subtotal, slots, finish);
     }
   }
@@ -100,14 +115,14 @@ struct Pass {
 
 template <class Task>
 __global__ void __launch_bounds__(kLargeBlock) pass_kernel(std::uint64_t* slots, Task task) {
-  task.run(slots);
+  task.template run<false>(slots);
 }
 
 template <class Task>
 __global__ void __launch_bounds__(kLargeBlock)
     joined_pass_kernel(std::uint64_t* slots, const __grid_constant__ PerColumn<Task> tasks) {
   const Task task = tasks[blockIdx.y];
-  task.run(slots + blockIdx.y * kSlotsOfColumn);
+  task.template run<true>(slots + blockIdx.y * kSlotsOfColumn);
 }
 
 template <class Task>

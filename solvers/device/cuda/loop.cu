@@ -49,6 +49,8 @@ Loop::Loop(Queue& queue, std::vector<const int*> halts, std::function<void(int)>
   Queue::Native& native = queue.native();
   if (native.card.step_from_host) return;
 
+  // The first run of a block's product may allocate, which a recording cannot.
+  if (halts_.size() > 1) turn();
   queue.wait();  // compute-sanitizer takes allocations that are still queued for missing.
   recording_ = std::make_unique<Recording>();
   check(cudaGraphCreate(&recording_->graph, 0), "recording a loop");

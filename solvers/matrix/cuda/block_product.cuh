@@ -1,169 +1,208 @@
 #pragma once
 
-// The product with a block of columns. A warp decodes a batch of a slice once, and applies it to a group of
-// columns at a time, whose reads of x are all in flight together.
+// The product with a block of columns, in rounds of one slice a warp. First each warp multiplies its slice by
+// all the columns, into shared memory. Then warp k takes column k's epilogue through the round's rows.
 
 #include <cstdint>
 #include <type_traits>
 
 #include "solvers/matrix/cuda/batch.cuh"
+#include "solvers/matrix/cuda/block_gather.cuh"
+#include "solvers/matrix/cuda/product.cuh"
 
 namespace warmsolve::solvers::WS_FIELD {
 
-/// A warp for each column, where a reduction ends.
-inline constexpr int kBlockProductThreads = kWidestBlock * kWarp;
+inline constexpr int kRoundSlices = kWidestBlock;
+inline constexpr int kRoundThreads = kRoundSlices * kWarp;
 
-/// A value for each column, in registers. Those cannot be indexed at run time, so the group in hand is always
-/// at the front, and turn() brings up the next.
-template <class T, int kGroup>
-struct Carousel {
-  T values[kWidestBlock];
-
-  __device__ void turn() {
-    const Carousel before = *this;
+template <int kFirst, int kCount, int kColumns, class Value, int kRun, class Gather, class Sum>
+__device__ void add_slots(const Batch<Value, kRun>& batch, const Gather& x, Sum (&sums)[kWidestBlock]) {
 #pragma unroll
-    for (int k = 0; k < kWidestBlock; ++k) values[k] = before.values[(k + kGroup) % kWidestBlock];
-  }
-};
-
-/// As combine_in_grid(), with warp k at work on column k.
-template <class T, class Column>
-__device__ void combine_columns(const T (&subtotals)[kWidestBlock], unsigned open, std::uint64_t* slots,
-                                const PerColumn<Column>& columns) {
-  __shared__ T per_warp[kWidestBlock][kWidestBlock];
-  const unsigned lane = threadIdx.x % kWarp;
-  const unsigned warp = threadIdx.x / kWarp;
+  for (int slot = kFirst; slot < kFirst + kCount; ++slot) {
+    Sum values[kRun];
 #pragma unroll
-  for (int k = 0; k < kWidestBlock; ++k) {
-    const T subtotal = combine_in_warp(subtotals[k]);
-    if (lane == 0) per_warp[k][warp] = subtotal;
+    for (int k = 0; k < kRun; ++k) values[k] = static_cast<Sum>(batch.values[k][slot]);
+    x.template add<kColumns>(sums, batch.column(slot), values);
   }
-  __syncthreads();
-  if ((open >> warp & 1) == 0) return;
-  slots += warp * kSlotsOfColumn;
-  const unsigned others = gridDim.x - 1;
-  T total = lane < kWidestBlock ? per_warp[warp][lane] : T::neutral();
-  for (unsigned block = lane; blockIdx.x == others && block < others; block += kWarp)
-    total.include(take_published<T>(slots, block));
-  total = combine_in_warp(total);
-  if (lane != 0) return;
-  if (blockIdx.x < others) return publish(total, slots);
-  columns[warp].finish(total);
 }
 
-template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
-__global__ void __launch_bounds__(kBlockProductThreads, 2)
-    block_product_kernel(std::uint64_t* slots, PackedView<Value> a, bool streaming,
-                         const __grid_constant__ PerColumn<ProductColumn<Work, Epilogue, Finish>> columns) {
-  using Sum = Wider<Value, Result>;
-  constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
-  constexpr int kGroup = sizeof(Sum) > 8 ? 1 : kRun * sizeof(Sum) > 4 ? 2 : 4;
+/// `batch` comes with the slice's first steps, and leaves with those of the next. A row's results go to
+/// products[column][row - first_row].
+template <int kColumns, class Value, int kRun, class Gather, class Result>
+__device__ void multiply_slice(const PackedView<Value>& a, const MatrixReader& reader, Slice slice,
+                               Slice next, Batch<Value, kRun>& batch, const Gather& x, Index first_row,
+                               Result (&products)[kWidestBlock][kRoundThreads]) {
   const int lane = threadIdx.x % kWarp;
-  const auto warps = static_cast<Index>(gridDim.x * kWidestBlock);
+  Wider<Value, Result> sums[kWidestBlock]{};
+  for (Index step = 0, left = slice.steps();; left -= kBatch) {
+    const Batch<Value, kRun> current = batch;
+    const bool ends = left <= kBatch;
+    step += kBatch;
+    Slice upcoming = slice;
+    if (ends) upcoming = next;
+    batch.load(a, reader, upcoming, ends ? 0 : step, lane);
+    if (left >= 4) add_slots<0, 4, kColumns>(current, x, sums);
+    if (left >= 7) {
+      add_slots<4, 4, kColumns>(current, x, sums);
+    } else {
+      if ((left & 2) != 0) add_slots<4, 2, kColumns>(current, x, sums);
+      if ((left & 1) != 0) add_slots<6, 1, kColumns>(current, x, sums);
+    }
+    if (ends) break;
+  }
+  const int lanes = 1 << slice.lane_bits();
+  for (int distance = lanes >> 1; distance > 0; distance >>= 1) {
+#pragma unroll
+    for (int c = 0; c < kColumns; ++c) sums[c] += exchange_lanes(sums[c], distance);
+  }
+  const Index row = slice.first_row + (lane >> slice.lane_bits());
+  if ((lane & (lanes - 1)) != 0 || row >= a.rows) return;
+#pragma unroll
+  for (int c = 0; c < kColumns; ++c) products[c][row - first_row] = static_cast<Result>(sums[c]);
+}
+
+template <class Epilogue>
+inline constexpr bool kIsReading = false;
+template <class Read, class Use>
+inline constexpr bool kIsReading<Reading<Read, Use>> = true;
+
+/// Everything is read before anything is written, so that the reads overlap.
+template <class T, class Result, class Work, class Epilogue, class Finish>
+__device__ void take_rows(const ProductColumn<Work, Epilogue, Finish>& column, const Result* products,
+                          Index first_row, Index rows, [[maybe_unused]] T& subtotal) {
+  const int lane = threadIdx.x % kWarp;
+  const Epilogue epilogue = column.epilogue;
+  const Work* given = column.beside;
+  Work beside[kRoundSlices];
+  [[maybe_unused]] Work more[kRoundSlices];
+#pragma unroll
+  for (int k = 0; k < kRoundSlices; ++k) {
+    const Index row = first_row + min(k * kWarp + lane, rows - 1);
+    beside[k] = given != nullptr ? given[row] : 0;
+    if constexpr (kIsReading<Epilogue>) more[k] = epilogue.read(row);
+  }
+#pragma unroll
+  for (int k = 0; k < kRoundSlices; ++k) {
+    const int place = k * kWarp + lane;
+    if (place >= rows) break;
+    const auto apply = [&] {
+      if constexpr (kIsReading<Epilogue>) {
+        return epilogue.use(first_row + place, products[place], beside[k], more[k]);
+      } else {
+        return epilogue(first_row + place, products[place], beside[k]);
+      }
+    };
+    if constexpr (std::is_same_v<T, NoTotals>) {
+      apply();
+    } else {
+      subtotal.include(apply());
+    }
+  }
+}
+
+/// As combine_in_grid(), for the calling warp's own total.
+template <class T, class Finish>
+__device__ void combine_warp_in_grid(T subtotal, std::uint64_t* slots, const Finish& finish) {
+  const unsigned lane = threadIdx.x % kWarp;
+  const unsigned others = gridDim.x - 1;
+  for (unsigned block = lane; blockIdx.x == others && block < others; block += kWarp)
+    subtotal.include(take_published<T>(slots, block));
+  subtotal = combine_in_warp(subtotal);
+  if (lane != 0) return;
+  if (blockIdx.x < others) return publish(subtotal, slots);
+  finish(subtotal);
+}
+
+/// As many thread blocks as leave each thread the registers that it needs.
+template <class Sum, int kRun>
+inline constexpr int kBlocksAtOnce = sizeof(Sum) > 8          ? 1
+                                     : kRun * sizeof(Sum) > 4 ? 2
+                                                              : 3;
+
+template <class T, class Result, class Value, int kRun, class Gather, class Column>
+__global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Result>, kRun>)
+    block_product_kernel(const __grid_constant__ PerColumn<const int*> gates, std::uint64_t* slots,
+                         PackedView<Value> a, bool streaming, Gather x,
+                         const __grid_constant__ PerColumn<Column> columns) {
+  __shared__ Result products[kWidestBlock][kRoundThreads];
+  const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
   const MatrixReader reader(streaming);
-  Index s = warp_index();
+  const auto stride = static_cast<Index>(gridDim.x * kRoundSlices);
 
   allow_next_kernel();
-  Slice slice = load_slice(a, s);
-  Slice next = load_slice(a, s + warps);
+  auto round = static_cast<Index>(blockIdx.x * kRoundSlices);  // Its first slice.
+  Slice slice = load_slice(a, round + warp);
+  Slice next = load_slice(a, round + stride + warp);
   Batch<Value, kRun> batch;
-  batch.load(a, reader, slice, 0, lane);
+  batch.load(a, reader, slice, 0, threadIdx.x % kWarp);
   await_previous_kernel();
-  const unsigned open = __ballot_sync(kAllLanes, lane < columns.count && read_gate(columns[lane].gate) == 0);
+  const unsigned open = open_columns(gates);
   if (open == 0) return;
+  const bool is_open = (open >> warp & 1) != 0;
 
-  Carousel<Sum, kGroup> sums{};
-  [[maybe_unused]] Carousel<T, kGroup> subtotals;
-  if constexpr (kReduces) {
-#pragma unroll
-    for (T& subtotal : subtotals.values) subtotal = T::neutral();
+  T subtotal{};
+  if constexpr (!std::is_same_v<T, NoTotals>) subtotal = T::neutral();
+  for (; round < a.slice_count; round += stride) {
+    const Index first_row = load_slice(a, round).first_row;
+    const Index end_row = min(load_slice(a, round + kRoundSlices).first_row, a.rows);
+    if (open >> kHalfBlock != 0) {
+      multiply_slice<kWidestBlock>(a, reader, slice, next, batch, x, first_row, products);
+    } else {
+      multiply_slice<kHalfBlock>(a, reader, slice, next, batch, x, first_row, products);
+    }
+    slice = next;
+    next = load_slice(a, round + 2 * stride + warp);
+    __syncthreads();
+    if (is_open && end_row > first_row)
+      take_rows(columns[warp], products[warp], first_row, end_row - first_row, subtotal);
+    __syncthreads();
   }
-  for (Index step = 0; s < a.slice_count;) {
-    std::uint32_t places[kBatch];
-    Sum values[kBatch][kRun];
-#pragma unroll
-    for (int slot = 0; slot < kBatch; ++slot) {
-      places[slot] = batch.column(slot);
-#pragma unroll
-      for (int k = 0; k < kRun; ++k) values[slot][k] = static_cast<Sum>(batch.values[k][slot]);
-    }
-    step += kBatch;
-    const bool ends = step >= slice.steps();
-    const int lanes = 1 << slice.lane_bits();
-    const Index row = slice.first_row + (lane >> slice.lane_bits());
-    const bool writes = ends && (lane & (lanes - 1)) == 0 && row < a.rows;
-    if (ends) {
-      s += warps;
-      slice = next;
-      step = 0;
-    }
-    next = load_slice(a, s + warps);
-    batch.load(a, reader, slice, step, lane);
-
-#pragma unroll 1
-    for (int first = 0; first < kWidestBlock; first += kGroup) {
-      if (const unsigned live = open >> first & ((1U << kGroup) - 1); live != 0) {
-        Work gathered[kGroup][kBatch][kRun];
-        Work beside[kGroup];
-#pragma unroll
-        for (int c = 0; c < kGroup; ++c) {
-          // A closed column reads along with an open one, which takes neither a branch nor more memory.
-          const auto& column = columns[first + ((live >> c & 1) != 0 ? c : __ffs(live) - 1)];
-#pragma unroll
-          for (int k = 0; k < kBatch * kRun; ++k)
-            gathered[c][k / kRun][k % kRun] = (column.x + places[k / kRun])[k % kRun];
-          beside[c] = writes && column.beside != nullptr ? column.beside[row] : 0;
-        }
-#pragma unroll
-        for (int c = 0; c < kGroup; ++c) {
-#pragma unroll
-          for (int k = 0; k < kBatch * kRun; ++k)
-            sums.values[c] += values[k / kRun][k % kRun] * gathered[c][k / kRun][k % kRun];
-        }
-        if (ends) {
-          for (int distance = lanes >> 1; distance > 0; distance >>= 1) {
-#pragma unroll
-            for (int c = 0; c < kGroup; ++c) sums.values[c] += exchange_lanes(sums.values[c], distance);
-          }
-#pragma unroll
-          for (int c = 0; c < kGroup; ++c) {
-            const auto product = static_cast<Result>(sums.values[c]);
-            sums.values[c] = 0;
-            if (!writes || (live >> c & 1) == 0) continue;
-            if constexpr (kReduces) {
-              subtotals.values[c].include(columns[first + c].epilogue(row, product, beside[c]));
-            } else {
-              columns[first + c].epilogue(row, product, beside[c]);
-            }
-          }
-        }
-      }
-      sums.turn();
-      if constexpr (kReduces) {
-        if (ends) subtotals.turn();
-      }
-    }
+  if constexpr (!std::is_same_v<T, NoTotals>) {
+    if (is_open) combine_warp_in_grid(subtotal, slots + warp * kSlotsOfColumn, columns[warp].finish);
   }
-  if constexpr (kReduces) combine_columns(subtotals.values, open, slots, columns);
 }
 
-template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
-void launch_block_product(Queue& queue, const Packed& a,
-                          const PerColumn<ProductColumn<Work, Epilogue, Finish>>& columns) {
-  constexpr auto kernel = block_product_kernel<T, Result, Value, kRun, Work, Epilogue, Finish>;
-  launch_now<kernel>(
-      queue,
-      resident_grid<kernel, kBlockProductThreads>(queue, a.slices.size() * kWarp, 1, kBlockProductThreads),
-      queue.native().slots, a.view<Value>(), is_streamed(queue, a), columns);
+template <class T, class Result, class Value, int kRun, class Gather, class Column>
+void launch_block_product(Queue& queue, const Packed& a, const PerColumn<const int*>& gates, const Gather& x,
+                          const PerColumn<Column>& columns) {
+  constexpr auto kernel = block_product_kernel<T, Result, Value, kRun, Gather, Column>;
+  LaunchShape grid = resident_grid<kernel, kRoundThreads>(queue, a.slices.size() * kWarp, 1, kRoundThreads);
+  // A round of a restriction reads so much of x that L1 holds only two.
+  if (a.columns / 2 > a.rows)
+    grid.blocks = std::min(grid.blocks, 2 * queue.native().card.properties.multiProcessorCount);
+  launch_now<kernel>(queue, grid, gates, queue.native().slots, a.view<Value>(), is_streamed(queue, a), x,
+                     columns);
 }
 
 /// Each step's subject is the matrix, and its task a Column.
 template <class T, class Result, class Value, int kRun, class Column>
 void multiply_block(Queue& queue, std::span<const Step* const> steps) {
+  using Work = std::remove_cvref_t<decltype(*Column::x)>;
+  const Packed& a = *static_cast<const Packed*>(steps[0]->subject);
   PerColumn<Column> columns;
-  for (const Step* step : steps) columns.add(step->task<Column>());
-  launch_block_product<T, Result, Value, kRun>(queue, *static_cast<const Packed*>(steps[0]->subject),
-                                               columns);
+  PerColumn<const int*> gates;
+  SeparateColumns<Work> separate;
+  separate.x.fill(steps[0]->task<Column>().x);
+  for (const Step* step : steps) {
+    separate.x[columns.count] = step->task<Column>().x;
+    columns.add(step->task<Column>());
+    gates.add(step->gate);
+  }
+  if constexpr (sizeof(Work) < 16) {
+    if (std::byte* room = steps.size() > 1 ? room_to_interleave<Work>(queue, a) : nullptr) {
+      constexpr auto kernel = interleave_kernel<Work>;
+      const InterleavedColumns<Work> interleaved(room, a.columns);
+      launch_now<kernel>(queue, resident_grid<kernel>(queue, a.columns), gates, Count{a.columns}, separate,
+                         interleaved);
+      return launch_block_product<T, Result, Value, kRun>(queue, a, gates, interleaved, columns);
+    }
+  }
+  if constexpr (kRun == 1) {
+    // Half a block's work costs more than a second reading of short rows.
+    if (steps.size() > (is_streamed(queue, a) ? 2U : 1U))
+      return launch_block_product<T, Result, Value, kRun>(queue, a, gates, separate, columns);
+  }
+  for (const Step* step : steps) multiply_column<T, Result, Value, kRun>(queue, a, step->task<Column>());
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

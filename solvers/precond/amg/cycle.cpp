@@ -13,14 +13,18 @@ namespace {
 template <class Work>
 void sweep_and_restrict(Queue& queue, const Level& level, const Work* r, Term<Work> x, Work* y,
                         const Buffer<Work>& coarse) {
+  const auto w = static_cast<RealOf<Work>>(level.weights.back());
+  const Index first = level.restriction.rows - level.rows;
+  const auto without_product = [=] WS_KERNEL(Index row) -> Work {
+    return row >= first ? x[row - first] + 2 * w * r[row - first] : 0;
+  };
   multiply<Work>(
       queue, level.restriction, r, nullptr,
-      [=, w = static_cast<RealOf<Work>>(level.weights.back()), first = level.restriction.rows - level.rows,
-       coarse_rows = static_cast<Index>(coarse.size()),
-       coarse = coarse.data()] WS_KERNEL(Index row, Work product, Work) {
+      reading(without_product, [=, coarse_rows = static_cast<Index>(coarse.size()),
+                                coarse = coarse.data()] WS_KERNEL(Index row, Work product, Work, Work rest) {
         if (row < coarse_rows) coarse[row] = product;
-        if (const Index i = row - first; i >= 0) y[i] = x[i] + w * (2 * r[i] - w * product);
-      });
+        if (row >= first) y[row - first] = rest - w * w * product;
+      }));
 }
 
 template <class Work>
