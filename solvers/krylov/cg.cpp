@@ -18,6 +18,8 @@ struct CgScalars {
   int negative_steps = 0;
 };
 
+/// p is stored as a Direction. Both d and r follow p as it was rounded, so they stay consistent.
+template <class Direction>
 class ConjugateGradients final : public Method {
  public:
   ConjugateGradients(const SetupRequest& request, Preconditioner& preconditioner)
@@ -42,7 +44,8 @@ class ConjugateGradients final : public Method {
           const auto scaled = static_cast<Work>(scale * residual[i]);
           const double rho = port.put(i, scaled);
           r[i] = scaled;
-          d[i] = p[i] = 0;
+          d[i] = 0;
+          p[i] = 0;
           return Sums<1>{rho};
         },
         [=] WS_KERNEL(const Sums<1>& rho) {
@@ -56,7 +59,7 @@ class ConjugateGradients final : public Method {
     CgScalars* s = scalars_.data();
     Work* d = d_.data();
     Work* r = r_.data();
-    Work* p = p_.data();
+    Direction* p = p_.data();
     Work* q = q_.data();
 
     // z = M⁻¹r, ρ = r·z. Where ‖z‖ decides, that has ended the last iteration.
@@ -64,19 +67,19 @@ class ConjugateGradients final : public Method {
 
     // p = z + (ρ / ρ_previous) p. The last iteration's d += α p waited for this kernel, which reads p anyway.
     for_each_with(port_, queue_, n_, [=] WS_KERNEL(Index i, auto port) {
-      const Work previous = p[i];
+      const auto previous = static_cast<Work>(p[i]);
       const Work direction =
           port.get(i, r + i) + static_cast<Real>(s->rho * s->inverse_previous_rho) * previous;
       d[i] += static_cast<Real>(s->alpha) * previous;
-      p[i] = direction;
+      p[i] = static_cast<Direction>(direction);
     });
 
     // q = A p, α = ρ / p·q
-    multiply<Sums<1>>(
+    multiply<Sums<1>, Work>(
         queue_, matrix_.packed, p, p,
-        [=] WS_KERNEL(Index i, Work product, Work direction) {
+        [=] WS_KERNEL(Index i, Work product, Direction direction) {
           q[i] = product;
-          return Sums<1>{real_dot(direction, product)};
+          return Sums<1>{real_dot(static_cast<Work>(direction), product)};
         },
         [=, sign = matrix_.analysis.sign()] WS_KERNEL(const Sums<1>& curvature) {
           const double rho = s->rho;
@@ -114,10 +117,11 @@ class ConjugateGradients final : public Method {
   }
 
   void correct(const Work* base, double scale, Work* x) override {
-    for_each(queue_, n_,
-             [=, s = scalars_.data(), d = d_.data(), p = p_.data(), undo = 1 / scale] WS_KERNEL(Index i) {
-               x[i] = corrected(base, i, d[i] + s->alpha * p[i], undo);
-             });
+    for_each(
+        queue_, n_,
+        joined([=, s = scalars_.data(), d = d_.data(), p = p_.data(), undo = 1 / scale] WS_KERNEL(Index i) {
+          x[i] = corrected(base, i, d[i] + s->alpha * static_cast<Work>(p[i]), undo);
+        }));
   }
 
   [[nodiscard]] Progress* progress() const override { return &scalars_.data()->progress; }
@@ -133,14 +137,17 @@ class ConjugateGradients final : public Method {
   Buffer<CgScalars> scalars_;
   Buffer<Work> d_;
   Buffer<Work> r_;
-  Buffer<Work> p_;
+  Buffer<Direction> p_;
   Buffer<Work> q_;
 };
 
 }  // namespace
 
 std::unique_ptr<Method> make_cg(const SetupRequest& request, Preconditioner& preconditioner) {
-  return std::make_unique<ConjugateGradients>(request, preconditioner);
+  // Where z is rounded to single precision anyway, more digits in p would only be more bytes to move.
+  if (std::holds_alternative<StagedPort<Narrow>>(preconditioner.port()))
+    return std::make_unique<ConjugateGradients<Narrow>>(request, preconditioner);
+  return std::make_unique<ConjugateGradients<Work>>(request, preconditioner);
 }
 
 }  // namespace warmsolve::solvers::WS_TYPE
