@@ -93,7 +93,11 @@ std::optional<Chooser::Rival> Chooser::overlapping_rival() const {
   // A small preconditioner costs little to build in vain. An analysis keeps the host's cores busy.
   const bool at_once = cost(*rival, solves_) < cost(*current_, solves_) ||
                        (!rival->route.is_direct() && traits_.dominance > 0.9);
-  return Rival{rival->route, {at_once, rival->estimate.idle_ms * rival->handicap}};
+  // cuDSS's analysis waits for the whole card now and then. Otherwise pauses serve only the forecast.
+  const double idle_ms = rival->estimate.idle_ms;
+  return Rival{
+      rival->route,
+      {at_once, idle_ms * rival->handicap, rival->route.is_direct() ? 0.1 + idle_ms / 100 : idle_ms / 3}};
 }
 
 const Route* Chooser::next() {

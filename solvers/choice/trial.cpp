@@ -37,9 +37,7 @@ bool Trial::awaits_rival(std::int64_t steps) {
   overlap_->at_once = true;
   bell_ = overlap_->pending();
   if (bell_ != nullptr) {
-    // A forecast needs an earlier look to take its rate from.
-    next_look_ =
-        steps + rounded_up(std::max(overlap_->setup_ms / 3 / step_ms_, static_cast<double>(steps) / 2));
+    next_look_ = steps + rounded_up(overlap_->burst_ms / step_ms_);
     return true;
   }
   rival_steps_ = std::max(1.0, rival_steps_ - overlap_->setup_ms / step_ms_);

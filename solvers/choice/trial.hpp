@@ -11,6 +11,7 @@ namespace warmsolve::solvers {
 struct Overlap {
   bool at_once;     ///< It is begun with the attempt. Otherwise it is begun in place of giving up.
   double setup_ms;  ///< The part of the rival's cost that can overlap.
+  double burst_ms;  ///< The longest that the attempt may run without a pause meanwhile.
   /// The first call begins it. Null once it is done; until then, a flag on the device that is set when it is.
   std::function<const int*()> pending;
 };

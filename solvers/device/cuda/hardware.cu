@@ -25,6 +25,10 @@ cudaMemPool_t make_pool(int ordinal, std::size_t reserve) {
   check(cudaMemPoolCreate(&pool, &properties), "creating the memory pool");
   std::uint64_t keep = ~std::uint64_t{0};
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep), "creating the memory pool");
+  // Otherwise an allocation may wait for another queue's work, to reuse what that one is about to free.
+  int no = 0;
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &no),
+        "creating the memory pool");
   void* memory = nullptr;
   check(cudaMallocFromPoolAsync(&memory, reserve, pool, cudaStreamPerThread), "reserving memory");
   check(cudaFreeAsync(memory, cudaStreamPerThread), "reserving memory");
