@@ -114,7 +114,7 @@ std::optional<Index> find_asymmetry(Queue& queue, const Csr& matrix, const Analy
   const CsrView a = matrix.view();
   const Index none = matrix.entries();
   const auto first = filled<Index>(queue, 1, none);
-  for_each_team(queue, a.rows, {lanes_for(matrix.mean_length() / 2)},
+  for_each_team(queue, a.rows, matrix.row_team(2),
                 [=, first = first.data(), diagonal = analysis.diagonal.data(),
                  fixed = analysis.fixed.data()] WS_KERNEL(Index i, const Team& team) {
                   if (fixed[i]) return;

@@ -69,8 +69,12 @@ struct Pattern {
   }
   [[nodiscard]] CsrView pattern_view() const { return view_with(nullptr); }
 
-  /// A team that suits one pass over a row.
-  [[nodiscard]] TeamShape row_team() const { return {lanes_for(mean_length() / 4)}; }
+  /// A team that suits one pass over a row, in which each lane should have about `share` entries. A matrix
+  /// that cannot fill a GPU gets lanes to spare, which cost nothing and shorten its longest row.
+  [[nodiscard]] TeamShape row_team(double share = 4) const {
+    constexpr double kHalfOfAGpu = 135'000;
+    return {lanes_for(std::max(mean_length() / share, kOnGpu ? kHalfOfAGpu / rows : 0))};
+  }
 };
 
 struct Csr : Pattern {

@@ -52,18 +52,24 @@ UnitDiagonal scale_to_unit_diagonal(Queue& queue, const Operator& matrix) {
     after[i] = fixed[i] ? 1 : std::sqrt(magnitude(finite_reciprocal<Scalar>(factor * diagonal[i])));
     before[i] = finite_reciprocal<Scalar>(factor * diagonal[i] * after[i]);
   });
-  const auto bounds = total<Maxima<2>>(
-      queue, n, [=, a = matrix.csr.view(), values = scaled.matrix.values.data()] WS_KERNEL(Index i) {
-        Maxima<2> sums{};  // Those of two similar matrices.
-        for (Index e = a.begin(i); e < a.end(i); ++e) {
+  const Buffer<Maxima<2>> row_sums(queue, n);  // Those of two similar matrices.
+  Maxima<2>* sums = row_sums.data();
+  for_each_team(
+      queue, n, matrix.csr.row_team(),
+      [=, a = matrix.csr.view(), values = scaled.matrix.values.data()] WS_KERNEL(Index i, const Team& team) {
+        double plain = 0;
+        double weighted = 0;
+        for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
           const Index j = a.indices[e];
-          values[e] = before[i] * (factor * a.values[e]) * after[j];
+          const Scalar value = values[e] = before[i] * (factor * a.values[e]) * after[j];
           if (fixed[j] && j != i) continue;
-          sums.values[0] += magnitude(values[e]);
-          sums.values[1] += magnitude(values[e]) * after[i] / after[j];
+          plain += magnitude(value);
+          weighted += magnitude(value) * after[i] / after[j];
         }
-        return sums;
+        const Maxima<2> both{team.combine<Add>(plain), team.combine<Add>(weighted)};
+        if (team.lane == 0) sums[i] = both;
       });
+  const auto bounds = total<Maxima<2>>(queue, n, [=] WS_KERNEL(Index i) { return sums[i]; });
   scaled.bound = std::max(1.0, std::min(bounds[0], bounds[1]));
   return scaled;
 }

@@ -117,11 +117,8 @@ Buffer<Index> join_neighbours(Queue& queue, const Graph& graph, double share, co
 
 Aggregates aggregate(Queue& queue, const Csr& matrix, const Strength& strength) {
   const Index n = matrix.rows;
-  const Graph graph{matrix.view(),
-                    strength.neighbours.data(),
-                    strength.coupling.data(),
-                    strength.largest.data(),
-                    {lanes_for(matrix.mean_length() / 8)}};
+  const Graph graph{matrix.view(), strength.neighbours.data(), strength.coupling.data(),
+                    strength.largest.data(), matrix.row_team(8)};
   // A round settles about half of the open nodes. The few that remain are dealt with below, which is cheaper
   // than asking the device whether any do.
   const int rounds = std::clamp(bits_below(n) - 7, 6, 14);

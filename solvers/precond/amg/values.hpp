@@ -7,7 +7,7 @@ namespace warmsolve::solvers::WS_FIELD {
 /// Replaces each stored value by change(i, j, value), where i and j count unknowns, not blocks.
 template <class Change>
 void change_values(Queue& queue, Csr& matrix, Change change) {
-  for_each_team(queue, matrix.rows, {lanes_for(matrix.mean_length() * matrix.height * matrix.width / 4)},
+  for_each_team(queue, matrix.rows, matrix.row_team(4.0 / (matrix.height * matrix.width)),
                 [=, a = matrix.view()] WS_KERNEL(Index node, const Team& team) {
                   const int area = a.height * a.width;
                   for (Index k = team.lane; k < a.length(node) * area; k += team.size) {
