@@ -10,6 +10,11 @@ namespace {
 /// Makes a candidate wait until the one before it has failed.
 constexpr double kInReserve = 100;
 
+/// One warp sums a row, so such a row makes a product outlast a reduction.
+bool products_are_dear(const Traits& traits) {
+  return traits.speeds.gpu && traits.info.longest_row > 1024;
+}
+
 std::vector<std::string> preconditioners_for(const Traits& traits, const std::string& method) {
   const bool definite = method == "cg" || method == "minres";
   if (traits.has_zero_diagonal())
@@ -18,7 +23,7 @@ std::vector<std::string> preconditioners_for(const Traits& traits, const std::st
   const bool under_cg = definite || (method == "auto" && traits.may_be_definite());
   // On a GPU a polynomial saves three quarters of the reductions, each of which outlasts a product. Off the
   // real axis it can diverge, so there it needs a sign that iterations will be many.
-  const bool polynomial = traits.speeds.gpu && traits.dominance > 0.9 &&
+  const bool polynomial = traits.speeds.gpu && !products_are_dear(traits) && traits.dominance > 0.9 &&
                           (under_cg || (!traits.info.hermitian && traits.has_smooth_modes()));
   return {polynomial ? "chebyshev" : "jacobi", "amg", under_cg ? "icc" : "ilu"};
 }
@@ -31,6 +36,7 @@ std::vector<std::string> methods_for(const Traits& traits, const std::string& pr
     if (!traits.indefinite) return {"cg", "minres"};
     if (pointwise) return {"minres"};
   }
+  if (products_are_dear(traits) && traits.has_smooth_modes()) return {"gmres", "bicgstab"};
   // GMRES is the safer, but restarts set it back where iterations are many, as they are for waves.
   if (pointwise || (traits.info.symmetric && traits.is_complex())) return {"bicgstab", "gmres"};
   return {"gmres", "bicgstab"};

@@ -74,6 +74,9 @@ const Candidate* Chooser::cheapest_but(const Candidate* other) const {
 /// many, Jacobi, which has the time of one solve with factors.
 const Candidate* Chooser::opener(const Candidate& cheapest) const {
   const bool overlaps = may_overlap() && cheapest.estimate.idle_ms > 0 && !cheapest.ready;
+  // Above this size, the two would compete for the device.
+  constexpr std::int64_t kMostRowsShared = 16384;
+  if (overlaps && !cheapest.route.is_direct() && traits_.info.rows > kMostRowsShared) return &cheapest;
   if (!overlaps && (may_overlap() || !by_cudss(cheapest.route.factoring))) return &cheapest;
   const auto found = std::ranges::find_if(candidates_, [&](const Candidate& candidate) {
     const std::string& pc = candidate.route.preconditioner;

@@ -22,7 +22,8 @@ class Trial {
   /// `solves` counts this one and those planned for after it. The rival would take `rival_ms` for them all.
   Trial(double step_ms, double solves, double rival_ms, double least_steps);
 
-  /// The attempt then goes on at least until the rival is set up, and what that cost no longer counts.
+  /// The attempt then goes on until the rival is set up, unless it is hopeless, and what that cost no longer
+  /// counts.
   void overlap(Overlap rival);
 
   /// The iteration after which gives_up() is next due.

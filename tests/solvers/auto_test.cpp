@@ -96,6 +96,27 @@ TEST_P(Automatic, ManyExpectedSolvesBuyFactors) {
             "direct");
 }
 
+TEST_P(Automatic, ASetUpBesideTheFirstSolveIsTakenOrFreed) {
+  Triplets saddle = tridiagonal(30000);
+  for (int k = 0; k < 10000; ++k) {
+    saddle.add(30000 + k, 3 * k, 1);
+    saddle.add(3 * k, 30000 + k, 1);
+  }
+  saddle.n = 40000;
+  const std::int64_t before = device().info().memory_used;
+  for (const Triplets& a : {saddle, tridiagonal(9000), laplacian({40, 40, 1})}) {
+    for (const Vector& b : {a * noise(a.n), a * ones(a.n)}) {
+      const auto system = upload(a);
+      EXPECT_LE(relative_residual(a, solve(*system, b, {.expected_solves = 1}).x, b), 1e-8);
+      const Triplets doubled = a.scaled(2);
+      system->update({bytes(doubled.values)});
+      EXPECT_LE(relative_residual(doubled, solve(*system, b, {.expected_solves = 1}).x, b), 1e-8);
+      EXPECT_EQ(system->info().bytes, device().info().memory_used - before);
+    }
+  }
+  EXPECT_EQ(device().info().memory_used, before);
+}
+
 TEST_P(Automatic, UseEarnsADearerSetUp) {
   Triplets a = laplacian({50, 50, 1});
   for (int i = 0; i < a.n; ++i) a.add(i, i, 0.5 * (i % 2));

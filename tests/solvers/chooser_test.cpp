@@ -47,6 +47,21 @@ TEST(Chooser, SmallMeshesFollowTheExpectedSolves) {
   EXPECT_EQ(first_choice(laplacian(5, 2), 1), "mumps");
 }
 
+TEST(Chooser, AnIterationOpensBeforeAnAnalysisUnlessTheLimitIsMeantToBind) {
+  Traits traits = laplacian(300, 2);
+  traits.indefinite = true;
+  traits.info.zero_diagonals = traits.info.rows / 3;
+  for (const std::int64_t limit : {10000, 10}) {
+    const SolveOptions options{.max_iterations = limit, .expected_solves = 1};
+    Chooser chooser(traits, options);
+    chooser.begin(options, [](const Route&) { return false; });
+    chooser.allow_opener();
+    EXPECT_EQ(chooser.next()->method, limit > 10 ? "minres" : "direct");
+    const auto rival = chooser.overlapping_rival();
+    EXPECT_EQ(rival && rival->overlap.at_once && rival->route.factoring == Factoring::cudss, limit > 10);
+  }
+}
+
 TEST(Chooser, ZerosOnTheDiagonalCallForFactorsOnTheHostOnlyIfSmall) {
   for (const auto& [side, library] : {std::pair{20, "mumps"}, {300, "cudss"}}) {
     Traits traits = laplacian(side, 2);

@@ -38,6 +38,30 @@ TEST(Trial, FastStartDoesNotHideASlowEnd) {
   EXPECT_LT(steps, 300);
 }
 
+/// As patience(), where 900 steps of the rival's cost are a set-up that overlaps and is done at `done_at`.
+std::int64_t patience_beside(bool at_once, std::int64_t done_at, double steps_a_digit) {
+  std::int64_t steps = 0;
+  const int bell = 0;
+  Trial trial(1, 1, 1000, 4);
+  trial.overlap({at_once, 900, 10, [&] { return steps < done_at ? &bell : nullptr; }});
+  while (true) {
+    steps = trial.next_look();
+    const double gained = static_cast<double>(steps) / steps_a_digit;
+    if (gained >= 8) return 0;
+    if (trial.gives_up(steps, gained, 8)) return steps;
+    EXPECT_EQ(trial.bell() != nullptr, steps < done_at && (at_once || steps >= 120));
+  }
+}
+
+TEST(Trial, AnAttemptGoesOnWhileItsRivalIsSetUp) {
+  for (const bool at_once : {true, false}) {
+    EXPECT_EQ(patience_beside(at_once, 2000, 200), 0);
+    EXPECT_EQ(patience_beside(at_once, 900, 200), 900);
+    EXPECT_EQ(patience_beside(at_once, 2000, 1e6), 190);
+  }
+  EXPECT_EQ(patience_beside(true, 100, 20), 0);  // It is nearly there by then.
+}
+
 TEST(Trial, ManySolvesLeaveEachItsShare) {
   EXPECT_EQ(patience(100, [](double steps) { return steps; }), 0);
   EXPECT_EQ(patience(100, [](double steps) { return steps / 2; }), 10);
