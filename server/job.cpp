@@ -64,7 +64,7 @@ Job::Settings Job::settings_for(const v1::Options& options) const {
   validate(options);
   const v1::Options merged = merge_options(session_->defaults, options);
   Settings settings{to_solver(merged), merged.SerializeAsString()};
-  settings.options.make_room = [this] { return core_.sessions.evict(); };
+  settings.options.make_room = [this] { return core_.sessions.make_room(); };
   return settings;
 }
 
@@ -203,7 +203,7 @@ v1::UpdateReport Job::update(const v1::UpdateHeader& header, std::span<const sol
   const solvers::Update update{.values = arrays[0],
                                .preconditioning_values = arrays[1],
                                .setup = to_solver(header.setup()),
-                               .make_room = [this] { return core_.sessions.evict(); }};
+                               .make_room = [this] { return core_.sessions.make_room(); }};
   v1::UpdateReport report =
       to_wire(core_.sessions.with_room([&] { return session_->system->update(update); }));
   ++session_->updates;

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <random>
 
 namespace warmsolve::server {
@@ -86,6 +87,12 @@ void SessionTable::drop(const std::string& reference) {
 std::vector<SessionPointer> SessionTable::all() const {
   const std::lock_guard lock(mutex_);
   return by_age_;
+}
+
+bool SessionTable::make_room() {
+  return std::ranges::any_of(all(),
+                             [](const SessionPointer& session) { return session->system->shrink(); }) ||
+         evict();
 }
 
 bool SessionTable::evict(std::chrono::duration<double> idle_time) {

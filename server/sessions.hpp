@@ -65,14 +65,17 @@ class SessionTable {
   /// Drops the least recently used automatic session, if one has been idle for longer than this.
   bool evict(std::chrono::duration<double> idle_time = {});
 
-  /// Repeats `work` for as long as it runs out of device memory and a session can be evicted.
+  /// Frees some device memory, by shrinking a session or else by evicting one. False if it cannot.
+  bool make_room();
+
+  /// Repeats `work` for as long as it runs out of device memory and room can be made.
   template <typename Work>
   auto with_room(Work work) {
     for (;;) {
       try {
         return work();
       } catch (const solvers::Error& error) {
-        if (error.fault() != solvers::Fault::out_of_memory || !evict()) throw;
+        if (error.fault() != solvers::Fault::out_of_memory || !make_room()) throw;
       }
     }
   }

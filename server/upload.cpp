@@ -93,7 +93,7 @@ solvers::SystemInput Upload::input_of(std::span<const solvers::Bytes> arrays) co
 
 void Upload::prepare(Session& session) {
   solvers::SolveOptions options = to_solver(session.defaults);
-  options.make_room = [this] { return core_.sessions.evict(); };
+  options.make_room = [this] { return core_.sessions.make_room(); };
   try {
     core_.sessions.with_room([&] { session.system->prepare(options); });
   } catch (const solvers::Error& error) {

@@ -72,14 +72,24 @@ class ResidentSystem final : public System {
     return info_;
   }
 
-  void prepare(const SolveOptions& options) override {
+  bool shrink() override {
+    const std::lock_guard lock(use_mutex_);
+    if (in_use_) return false;
     queue_.enter();
+    if (!solver_->narrow()) return false;
+    queue_.wait();
+    publish_info();
+    return true;
+  }
+
+  void prepare(const SolveOptions& options) override {
+    const Use use(*this);
     solver_->side(options).solver.prepare(options);
     publish_info();
   }
 
   std::vector<Reply> solve_together(std::span<const Request> requests, const SolveOptions& options) override {
-    queue_.enter();
+    const Use use(*this);
     const OrientedSolver::Side side = solver_->side(options);
     Guesses& guesses =
         guesses_
@@ -102,11 +112,12 @@ class ResidentSystem final : public System {
   }
 
   UpdateReport update(const Update& update) override {
-    queue_.enter();
+    const Use use(*this);
     UpdateReport report;
     const Stopwatch whole;
     // Nothing changes until the new matrices stand beside the old, and nothing fails after that.
-    Matrices matrices = with_room(update.make_room, [&] {
+    const auto make_room = [&] { return solver_->narrow() || (update.make_room && update.make_room()); };
+    Matrices matrices = with_room(make_room, [&] {
       const Stopwatch upload;
       Values values = upload_update(update);
       report.upload_ms += upload.ms();
@@ -127,7 +138,7 @@ class ResidentSystem final : public System {
   }
 
   void row_sums(std::span<std::byte> sums, Orientation orientation) override {
-    queue_.enter();
+    const Use use(*this);
     const Csr& a = matrix().csr;
     const bool plain = orientation == Orientation::plain;
     check_length(sums.size(), plain ? a.rows : a.columns, 1, "the vector of row sums");
@@ -138,6 +149,26 @@ class ResidentSystem final : public System {
   }
 
  private:
+  /// Readies the calling thread, and keeps shrink() out. No lock is held, since making room may call that.
+  class Use {
+   public:
+    explicit Use(ResidentSystem& system) : system_(system) {
+      mark(true);
+      system.queue_.enter();
+    }
+    Use(const Use&) = delete;
+    Use& operator=(const Use&) = delete;
+    ~Use() { mark(false); }
+
+   private:
+    void mark(bool in_use) {
+      const std::lock_guard lock(system_.use_mutex_);
+      system_.in_use_ = in_use;
+    }
+
+    ResidentSystem& system_;
+  };
+
   /// In the order of the upload. An absent matrix stays as it is.
   struct Values {
     std::optional<Buffer<Scalar>> system;
@@ -267,6 +298,9 @@ class ResidentSystem final : public System {
   std::pair<Count, Count> published_;  ///< The bytes, and the changes to the plans, that info_ knows of.
   double unreported_upload_ms_ = 0;
   double unreported_setup_ms_ = 0;
+
+  std::mutex use_mutex_;  ///< Guards in_use_, and is held throughout shrink().
+  bool in_use_ = false;
 
   mutable std::mutex info_mutex_;  ///< Guards info_.
   SystemInfo info_;

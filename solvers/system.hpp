@@ -56,13 +56,18 @@ struct Update {
 };
 
 /// A matrix that is resident on one device, with its preconditioners, work vectors and recorded loops.
-/// One thread at a time may call any member but info(); they throw Error and leave the system usable.
+/// One thread at a time may call any member but info() and shrink(); they throw Error and leave the system
+/// usable.
 class System {
  public:
   virtual ~System() = default;
 
   /// May be called beside a running solve, and does not wait for it.
   [[nodiscard]] virtual SystemInfo info() const = 0;
+
+  /// Frees the memory that only makes blocks faster, unless another member is running. Any thread may call it
+  /// at any time. False if it freed nothing.
+  virtual bool shrink() { return false; }
 
   /// Does now the set-up that a solve with these options would do.
   virtual void prepare(const SolveOptions& options) = 0;

@@ -31,6 +31,12 @@ class OrientedSolver {
   /// As in PlanStore.
   Renewals update(Matrices matrices, const Update& update);
 
+  /// As in Solver.
+  bool narrow() {
+    const bool was_wide = plain_.narrow();
+    return (adjoint_ && adjoint_->solver->narrow()) || was_wide;
+  }
+
   [[nodiscard]] const Matrices& matrices() { return plain_.plans().matrices(); }
   [[nodiscard]] std::vector<PreconditionerInfo> resident();
   /// As in PlanStore.

@@ -87,7 +87,8 @@ Plan* PlanStore::next_plan(Chooser& search, const SolveOptions& options) {
       return plan;
     } catch (const Error& error) {
       if (error.fault() == Fault::device_failed || error.fault() == Fault::invalid_input) throw;
-      if (error.fault() == Fault::out_of_memory && options.make_room && options.make_room()) continue;
+      if (error.fault() == Fault::out_of_memory && (narrow() || (options.make_room && options.make_room())))
+        continue;
       search.could_not_set_up(error);
     }
   }
@@ -182,6 +183,17 @@ Plan* PlanStore::ready_plan(const Route& route, Chooser& search, const SolveOpti
   ++changes_;
   plan.bind(request(plan.options));
   return &plan;
+}
+
+bool PlanStore::narrow() {
+  bool was_wide = false;
+  for (const auto& [route, plan] : plans_) {
+    if (plan->lanes.size() <= 1) continue;
+    was_wide = true;
+    std::generate(plan->iterations.begin() + 1, plan->iterations.end(), [] { return Iteration{}; });
+    plan->lanes.resize(1);
+  }
+  return was_wide;
 }
 
 void PlanStore::discard(const Route& route) {

@@ -40,6 +40,9 @@ class PlanStore {
   /// Gives up the set-ups that the search began and did not take.
   void end_search();
 
+  /// Frees all lanes but each plan's first. False if there were none.
+  bool narrow();
+
   /// Frees a plan that a search has left, unless a request has named it in full.
   void discard(const Route& route);
 

@@ -7,7 +7,7 @@
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
-/// Another lane is made only while this many times its size is free, so blocks never crowd out a set-up.
+/// Another lane is made only while this many times its size is free, and narrow() gives it back.
 constexpr Count kFreePerLane = 4;
 
 bool was_too_slow(const Attempt& attempt, const std::optional<Trial>& trial) {
@@ -113,14 +113,21 @@ std::vector<Attempt> Solver::attempt(std::span<const Column> columns, Plan& plan
   return attempts;
 }
 
-/// Returns the columns for which another route might do better.
+/// Returns the columns that are left to be solved alone: for lack of memory, or by another route.
 std::vector<const Column*> Solver::solve_block(std::span<const Column> columns, Search search,
                                                const SolveOptions& options) {
   for (std::size_t k = 0; k < columns.size(); ++k) columns[k].load(vectors_[k].b.data());
   std::vector<std::optional<Trial>> trials(columns.size(), PlanStore::trial(*search.plan, search.chooser));
-  const std::vector<Attempt> results = attempt(columns, *search.plan, options, trials);
-  const std::vector<std::string> notes = search.chooser.take_notes();
   std::vector<const Column*> unsolved;
+  std::vector<Attempt> results;
+  try {
+    results = with_room(options.make_room, [&] { return attempt(columns, *search.plan, options, trials); });
+  } catch (const Error& error) {
+    if (error.fault() != Fault::out_of_memory) throw;
+    for (const Column& column : columns) unsolved.push_back(&column);
+    return unsolved;
+  }
+  const std::vector<std::string> notes = search.chooser.take_notes();
   for (std::size_t k = 0; k < columns.size(); ++k) {
     const Column& column = columns[k];
     const Attempt& result = results[k];
@@ -153,7 +160,9 @@ void Solver::solve_alone(const Column& column, Search search, const SolveOptions
   for (; plan != nullptr; plan = next_plan()) {
     std::optional<Trial> trial = PlanStore::trial(*plan, chooser);
     if (trial) plans_.overlap(*trial, chooser, options);
-    const Attempt result = attempt({&column, 1}, *plan, options, {&trial, 1}).front();
+    const Attempt result = with_room(options.make_room, [&] {
+                             return attempt({&column, 1}, *plan, options, {&trial, 1});
+                           }).front();
     if (was_cut_short(column, result)) {
       chooser.take_notes();
       return;
@@ -182,36 +191,49 @@ void Solver::solve_alone(const Column& column, Search search, const SolveOptions
   column.store(vectors_[0].b.data(), vectors_[0].x.data());
 }
 
+/// An error in the action is these columns' alone, unless the device has failed.
+template <class Action>
+void Solver::answer_for(std::span<const Column> columns, Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (error.fault() == Fault::device_failed) throw;
+    for (const Column& column : columns) column.reply.error = std::current_exception();
+  }
+  plans_.end_search();
+}
+
 void Solver::solve(std::span<const Column> columns, const SolveOptions& options) {
   const auto is_over = [](const Column& column) {
     return column.reply.error || (column.stop.stop_requested() && was_cut_short(column, {}));
   };
   for (bool first = true; !columns.empty();) {
-    if (is_over(columns.front())) {
-      columns = columns.subspan(1);
-      continue;
-    }
     std::span<const Column> part = columns.first(1);
-    try {
-      const Search search = first_plan(options);
-      first = false;
+    std::optional<Search> search;
+    const auto begin = [&] { search.emplace(first_plan(options)); };
+    if (!is_over(part.front()) && std::exchange(first, false)) begin();
+    std::vector<const Column*> unsolved;
+    answer_for(part, [&] {
+      if (!search && !is_over(part.front())) begin();
+      if (!search) return;
       // Until a route has worked, a block would only multiply the cost of trying it.
-      const auto wanted = search.chooser.is_proven() ? std::min<Count>(std::ssize(columns), kWidestBlock) : 1;
-      part = columns.first(widen(*search.plan, static_cast<int>(wanted), options));
-      if (part.size() == 1) {
-        solve_alone(part.front(), search, options);
-      } else {
-        for (const Column* unsolved : solve_block(part, search, options))
-          solve_alone(*unsolved, first_plan(options), options);
-      }
-    } catch (const Error& error) {
-      plans_.end_search();
-      if (first || error.fault() == Fault::device_failed) throw;
-      for (const Column& column : part) column.reply.error = std::current_exception();
-    }
-    plans_.end_search();
+      const auto wanted =
+          search->chooser.is_proven() ? std::min<Count>(std::ssize(columns), kWidestBlock) : 1;
+      const int width = widen(*search->plan, static_cast<int>(wanted), options);
+      if (width == 1) return solve_alone(part.front(), *search, options);
+      part = columns.first(width);
+      answer_for(part, [&] { unsolved = solve_block(part, *search, options); });
+    });
+    for (const Column* column : unsolved)
+      answer_for({column, 1}, [&] { solve_alone(*column, first_plan(options), options); });
     columns = columns.subspan(part.size());
   }
+}
+
+bool Solver::narrow() {
+  const bool was_wide = plans_.narrow() || vectors_.size() > 1;
+  while (vectors_.size() > 1) vectors_.pop_back();
+  return was_wide;
 }
 
 }  // namespace warmsolve::solvers::WS_TYPE

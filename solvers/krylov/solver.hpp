@@ -42,6 +42,9 @@ class Solver {
   /// Skips the columns of a reply that has an error.
   void solve(std::span<const Column> columns, const SolveOptions& options);
 
+  /// Frees what only blocks need. False if there was nothing.
+  bool narrow();
+
   [[nodiscard]] PlanStore& plans() { return plans_; }
 
  private:
@@ -52,6 +55,8 @@ class Solver {
 
   template <class SetUp>
   Plan* timed_setup(const SolveOptions& options, SetUp work);
+  template <class Action>
+  void answer_for(std::span<const Column> columns, Action action);
   Search first_plan(const SolveOptions& options, bool has_column = true);
   void add_vectors(const Plan& plan, int columns);
   int widen(Plan& plan, int wanted, const SolveOptions& options);

@@ -185,6 +185,29 @@ TEST_P(Blocks, AColumnThatDefeatsTheRouteGoesOnAlone) {
   }
 }
 
+TEST_P(Blocks, WhatABlockTookIsGivenBackAndFullMemoryOnlyNarrowsIt) {
+  const Triplets a = tridiagonal(10000);
+  const auto small = open(std::int64_t{64} << 20);
+  const auto system = small->create_system(input_of(a));
+  const std::vector<Vector> columns = varied_columns(a, 8);
+  const SolveOptions direct = in_order("direct", "auto", {}, 1e-8);
+  solve(*system, columns[0], direct);
+  EXPECT_EQ(solve(*system, joined(columns), direct).report.block_width, kWidestBlock);
+  {
+    std::vector<std::unique_ptr<System>> others;
+    refusal(Fault::out_of_memory, [&] {
+      while (true) others.push_back(small->create_system(input_of(tridiagonal(2000))));
+    });
+    const Solution block = solve(*system, joined(columns), direct);
+    for (const int k : {0, 7}) EXPECT_LE(relative_residual(a, column_of(block.x, a.n, k), columns[k]), 1e-8);
+  }
+  const std::int64_t wide = system->info().bytes;
+  EXPECT_TRUE(system->shrink());
+  EXPECT_GE(wide - system->info().bytes, 7 * 6 * std::ssize(bytes(columns[0])));
+  EXPECT_FALSE(system->shrink());
+  EXPECT_EQ(solve(*system, joined(columns), direct).report.block_width, kWidestBlock);
+}
+
 TEST_P(Blocks, LittleMemoryNarrowsABlock) {
   const Triplets a = laplacian({200, 200, 1});
   const auto small = open(std::int64_t{24} << 20);
