@@ -64,7 +64,15 @@ bool Link::respond(const std::function<v1::LinkReply()>& answer) {
 }
 
 v1::SolveReport Link::solve(const v1::LinkSolve& message) {
-  if (!job_) job_.emplace(core_, message.request().session(), transport_.abandoned);
+  const std::string& session = message.request().session();
+  if (!job_) {
+    job_.emplace(core_, session, transport_.abandoned);
+    job_session_ = session;
+  } else if (!session.empty() && session != job_session_) {
+    throw Error(
+        ErrorCode::invalid_input,
+        "the last solve on this link said that more of it follows, but this one is for another session");
+  }
   const RegionBytes b = regions_->resolve_vector(message.b(), "b", job_->scalar_type());
   const RegionBytes guess = regions_->resolve_vector(message.guess(), "guess", job_->scalar_type());
   const RegionBytes x = regions_->resolve_vector(message.x(), "x", job_->scalar_type());

@@ -54,7 +54,8 @@ class Link {
   std::shared_ptr<RegionTable> regions_;
   Transport transport_;
   std::optional<Scratch> scratch_;
-  std::optional<Job> job_;  ///< Lasts from a solve's first part to its last.
+  std::optional<Job> job_;   ///< Lasts from a solve's first part to its last.
+  std::string job_session_;  ///< As that part named it.
 };
 
 }  // namespace warmsolve::server

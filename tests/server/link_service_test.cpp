@@ -115,6 +115,23 @@ TEST_P(GrpcLinks, RefuseWhatDoesNotFitOrDoesNotBelong) {
   expect_still_solves(client());
 }
 
+TEST_P(GrpcLinks, RefuseAnotherSessionInTheMiddleOfASolve) {
+  start();
+  const Csr a = tridiagonal(10);
+  StockLink link(daemon().address(), kSecret);
+  v1::LinkRequest request;
+  v1::LinkSolve& solve = *request.mutable_solve();
+  *solve.mutable_b() = *solve.mutable_x() = make_range(link.scratch(80), 0, 80);
+  solve.mutable_request()->set_more(true);
+  solve.mutable_request()->set_session(client().upload(a.view()).id());
+  EXPECT_TRUE(link.ask(request).report().converged());
+  solve.mutable_request()->set_session(client().upload(a.view()).id());
+  EXPECT_THAT(link.ask(request).error_message(), HasSubstr("for another session"));
+  solve.mutable_request()->set_more(false);
+  EXPECT_TRUE(link.ask(request).report().converged());
+  EXPECT_EQ(link.close(), "");
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, GrpcLinks, each_device_and_staged(), device_name);
 
 }  // namespace
