@@ -97,10 +97,11 @@ std::optional<Chooser::Rival> Chooser::overlapping_rival() const {
   const bool at_once = cost(*rival, solves_) < cost(*current_, solves_) ||
                        (!rival->route.is_direct() && traits_.dominance > 0.9);
   // cuDSS's analysis waits for the whole card now and then. Otherwise pauses serve only the forecast.
+  const bool is_analysis = rival->route.is_direct();
   const double idle_ms = rival->estimate.idle_ms;
   return Rival{
       rival->route,
-      {at_once, idle_ms * rival->handicap, rival->route.is_direct() ? 0.1 + idle_ms / 100 : idle_ms / 3}};
+      {at_once, idle_ms * rival->handicap, is_analysis, is_analysis ? 0.1 + idle_ms / 100 : idle_ms / 3}};
 }
 
 const Route* Chooser::next() {

@@ -13,10 +13,10 @@ constexpr double kLookGrowth = 1.3;
 /// were taken.
 constexpr double kOverrun = 0.25;
 
-/// An attempt slows the set-up beside it. So after this share of that, it ends if its forecast is so many
+/// An attempt that slows the set-up beside it ends after this share of that if its forecast is so many
 /// times the rival's cost.
 constexpr double kHopeShare = 0.2;
-constexpr double kHopeless = 10;
+constexpr double kHopeless = 3;
 
 std::int64_t rounded_up(double steps) {
   return static_cast<std::int64_t>(std::ceil(std::min(steps, 1e18)));
@@ -65,7 +65,8 @@ bool Trial::gives_up(std::int64_t steps, double gained, double needed) {
   const double left = std::max(0.0, needed - gained) / rate * std::pow(slowing, 0.25);
   steps_per_digit_ = (taken + left) / std::max(needed, 1.0);
   const double own_steps = left + kOverrun * taken + (solves_ - 1) * (taken + left);
-  if (overlap_ && own_steps > kHopeless * rival_steps_ && taken * step_ms_ > kHopeShare * overlap_->setup_ms)
+  if (overlap_ && overlap_->is_slowed && own_steps > kHopeless * rival_steps_ &&
+      taken * step_ms_ > kHopeShare * overlap_->setup_ms)
     return gave_up_ = true;
   if (overlap_ && (overlap_->at_once || own_steps > rival_steps_) && awaits_rival(steps)) return false;
   gave_up_ = own_steps > rival_steps_;

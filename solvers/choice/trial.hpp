@@ -11,6 +11,7 @@ namespace warmsolve::solvers {
 struct Overlap {
   bool at_once;     ///< It is begun with the attempt. Otherwise it is begun in place of giving up.
   double setup_ms;  ///< The part of the rival's cost that can overlap.
+  bool is_slowed;   ///< By the attempt, which therefore ends early if it is hopeless.
   double burst_ms;  ///< The longest that the attempt may run without a pause meanwhile.
   /// The first call begins it. Null once it is done; until then, a flag on the device that is set when it is.
   std::function<const int*()> pending;
@@ -22,7 +23,7 @@ class Trial {
   /// `solves` counts this one and those planned for after it. The rival would take `rival_ms` for them all.
   Trial(double step_ms, double solves, double rival_ms, double least_steps);
 
-  /// The attempt then goes on until the rival is set up, unless it is hopeless, and what that cost no longer
+  /// The attempt then goes on until the rival is set up,  and what that cost no longer
   /// counts.
   void overlap(Overlap rival);
 

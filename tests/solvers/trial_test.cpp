@@ -43,7 +43,7 @@ std::int64_t patience_beside(bool at_once, std::int64_t done_at, double steps_a_
   std::int64_t steps = 0;
   const int bell = 0;
   Trial trial(1, 1, 1000, 4);
-  trial.overlap({at_once, 900, 10, [&] { return steps < done_at ? &bell : nullptr; }});
+  trial.overlap({at_once, 900, true, 10, [&] { return steps < done_at ? &bell : nullptr; }});
   while (true) {
     steps = trial.next_look();
     const double gained = static_cast<double>(steps) / steps_a_digit;
