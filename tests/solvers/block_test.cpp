@@ -149,6 +149,7 @@ TEST_P(Blocks, RequestsKeepTheirOwnErrorsAndCancellations) {
   std::stop_source cancelled;
   cancelled.request_stop();
   std::vector<Request> requests;
+  requests.reserve(vectors.size());
   for (Vector& v : vectors)
     requests.push_back({{v.size() > 900 ? 2 : 1, bytes(v), {}, std::as_writable_bytes(std::span(v))}});
   requests[2].stop = cancelled.get_token();
