@@ -7,8 +7,9 @@ set_target_properties(gRPC::grpc++ gRPC::grpc++_reflection PROPERTIES IMPORTED_G
 
 set(generated_dir ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(stem ${generated_dir}/warmsolve/v1)
-set(schemas warmsolve/v1/options.proto warmsolve/v1/warmsolve.proto warmsolve/v1/link.proto)
-set(generated ${stem}/options.pb.cc ${stem}/warmsolve.pb.cc ${stem}/link.pb.cc ${stem}/warmsolve.grpc.pb.cc)
+set(schemas warmsolve/v1/options.proto warmsolve/v1/metrics.proto warmsolve/v1/warmsolve.proto warmsolve/v1/link.proto)
+set(generated ${stem}/options.pb.cc ${stem}/metrics.pb.cc ${stem}/warmsolve.pb.cc ${stem}/link.pb.cc
+              ${stem}/warmsolve.grpc.pb.cc)
 list(TRANSFORM generated REPLACE "\\.cc$" ".h" OUTPUT_VARIABLE generated_headers)
 file(MAKE_DIRECTORY ${generated_dir})
 add_custom_command(

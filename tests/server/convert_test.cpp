@@ -17,7 +17,7 @@ TEST(SolverOptions, TakeEveryDeclaredOption) {
                                      {"amg-threshold", "0.125"}, {"amg-sweeps", "2"},
                                      {"amg-precision", "full"},  {"history", "true"},
                                      {"guess", "history"},       {"transpose", "false"},
-                                     {"adjoint", "true"}});
+                                     {"adjoint", "true"},        {"log-view", "true"}});
   ASSERT_EQ(given_options(given).size(), option_specs().size());
 
   const solvers::SolveOptions result = server::to_solver(given);
