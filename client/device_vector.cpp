@@ -12,6 +12,10 @@ bool DeviceBuffer::on_gpu() const {
   return region_ && region_->gpu() != nullptr;
 }
 
+std::optional<int> DeviceBuffer::gpu() const {
+  return on_gpu() ? std::optional(region_->gpu()->device()) : std::nullopt;
+}
+
 MutableNumbers DeviceBuffer::all() const {
   return region_ ? MutableNumbers::in_device_buffer(type_, region_->bytes()) : MutableNumbers();
 }

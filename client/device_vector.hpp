@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -20,6 +21,7 @@ class DeviceBuffer {
       : region_(std::move(region)), type_(type) {}
 
   [[nodiscard]] bool on_gpu() const;
+  [[nodiscard]] std::optional<int> gpu() const;
   [[nodiscard]] MutableNumbers all() const;
   [[nodiscard]] MutableNumbers part(std::size_t first, std::size_t count) const;
   void copy_from(Numbers source, std::size_t first) const;
@@ -48,6 +50,8 @@ class DeviceVector {
 
   /// False for a daemon on the CPU, whose device memory is host memory.
   [[nodiscard]] bool on_gpu() const { return buffer_.on_gpu(); }
+  /// The number that CUDA gives that GPU in this process.
+  [[nodiscard]] std::optional<int> gpu() const { return buffer_.gpu(); }
 
   /// On a GPU, a device pointer for its primary context, which is the one that the CUDA runtime uses.
   [[nodiscard]] T* data() { return reinterpret_cast<T*>(buffer_.all().bytes().data()); }

@@ -75,6 +75,7 @@ struct Driver {
   Entry<Address, const void*, std::size_t> copy_to_device{"cuMemcpyHtoD_v2"};
   Entry<void*, Address, std::size_t> copy_to_host{"cuMemcpyDtoH_v2"};
   Entry<void*> synchronize_stream{"cuStreamSynchronize"};
+  Entry<> synchronize_context{"cuCtxSynchronize"};
 };
 
 const Driver& driver() {
@@ -158,7 +159,10 @@ void GpuMapping::map(const Descriptor& exported) {
 
 void GpuMapping::unmap() noexcept {
   const CurrentContext current(context_);
-  if (mapped_) driver().unmap.unchecked(address_, size_);
+  if (mapped_) {
+    driver().synchronize_context.unchecked();
+    driver().unmap.unchecked(address_, size_);
+  }
   if (address_ != 0) driver().free_addresses.unchecked(address_, size_);
 }
 

@@ -16,9 +16,11 @@ class GpuMapping {
   GpuMapping(const Descriptor& exported, std::size_t size, const std::string& gpu_uuid);
   GpuMapping(const GpuMapping&) = delete;
   GpuMapping& operator=(const GpuMapping&) = delete;
+  /// Waits for this process's work on the GPU, as cudaFree does.
   ~GpuMapping();
 
   [[nodiscard]] std::span<std::byte> bytes() const;
+  [[nodiscard]] int device() const { return device_; }
 
   /// Between host memory and bytes of this mapping. They return once the copy is complete.
   void copy_in(std::byte* to, std::span<const std::byte> from) const;

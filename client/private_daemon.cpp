@@ -51,7 +51,9 @@ std::string find_daemon() {
     }
   } while (std::getline(more_directories, directory, ':'));
   throw Error(ErrorCode::unavailable,
-              "cannot start the private daemon: warmsolved is neither beside this program nor on PATH");
+              "cannot start the private daemon: warmsolved is neither beside this program nor on PATH. "
+              "Install the package warmsolve-daemon, or run ./dev build in the source and put build/bin on "
+              "PATH; or set WARMSOLVE_SERVER to the address of a daemon that is running");
 }
 
 /// Runs in a child of a threaded process, so it makes system calls only. The daemon keeps nothing of the
