@@ -44,7 +44,7 @@ set(fields float64 complex128)
 set(types float64 complex128 float32 complex64)
 
 compile_algorithms(lockstep float64 device/lockstep.cpp)
-compile_algorithms(device float64 resident_device.cpp)
+compile_algorithms(device float64 pinned.cpp probe.cpp resident_device.cpp)
 compile_algorithms(matrix "${fields}"
   guess/history.cpp
   matrix/algebra.cpp
@@ -100,4 +100,6 @@ compile_algorithms(system "${types}"
   krylov/plan_renewal.cpp
   krylov/plan_store.cpp
   krylov/solver.cpp
-  resident_system.cpp)
+  panels.cpp
+  resident_system.cpp
+  system_base.cpp)

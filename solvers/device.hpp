@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "solvers/input.hpp"
 #include "solvers/system.hpp"
@@ -28,6 +29,20 @@ struct DeviceInfo {
   double peak_bandwidth = 0;  ///< Bytes a second, from the memory's clock and bus; 0 if unknown.
 };
 
+/// Measurements, one for each repeat. Bandwidths are in bytes a second. The CPU has no copies to measure.
+struct Probe {
+  std::int64_t memory_bytes = 0;  ///< What each sample of memory_bandwidth read.
+  std::int64_t copy_bytes = 0;    ///< What each copy moved.
+  std::vector<double> memory_bandwidth;
+  std::vector<double> to_device_pinned;
+  std::vector<double> to_device_pageable;
+  std::vector<double> from_device_pinned;
+  std::vector<double> from_device_pageable;
+  std::vector<double> launch_ms;  ///< To launch an empty kernel and wait for it.
+};
+
+inline constexpr int kMostProbeRepeats = 100;
+
 /// One CPU or GPU. Thread-safe. It must outlive its systems.
 class Device {
  public:
@@ -37,6 +52,10 @@ class Device {
 
   /// Copies, validates, assembles and analyses the matrix. Throws Error.
   virtual std::unique_ptr<System> create_system(const SystemInput& input) = 0;
+
+  /// Takes 1 to kMostProbeRepeats samples, of some 30 ms each. It borrows at most half of the free budget, up
+  /// to 1 GiB, and 32 MiB of host memory. Throws Error.
+  virtual Probe probe(int repeats) = 0;
 
   [[nodiscard]] virtual Transfers& transfers() = 0;
 

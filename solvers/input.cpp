@@ -11,9 +11,15 @@ MatrixBytes check_shape(const MatrixShape& shape) {
   if (shape.rows < 1 || shape.columns < 1 || shape.entries < 0) {
     throw Error(Fault::invalid_input, matrix + " is impossible: it needs at least one row and one column");
   }
-  if (shape.rows > kMaxRows || shape.columns > kMaxRows || shape.entries > kMaxEntries) {
+  const std::int64_t most_entries = is_dense(shape.layout) ? kMaxDenseEntries : kMaxEntries;
+  if (shape.rows > kMaxRows || shape.columns > kMaxRows || shape.entries > most_entries) {
     throw Error(Fault::invalid_input, text(matrix, " is past the limits of ", kMaxRows,
-                                           " rows or columns and ", kMaxEntries, " entries"));
+                                           " rows or columns and ", most_entries, " entries"));
+  }
+  if (is_dense(shape.layout)) {
+    if (shape.entries == shape.rows * shape.columns)
+      return {0, 0, scalar_bytes(shape.scalar_type) * shape.entries};
+    throw Error(Fault::invalid_input, matrix + " is not dense: that takes a value for each row and column");
   }
   // Memory must grow with what was sent, not with what was declared.
   constexpr std::int64_t kEmptyRowsAllowed = 1 << 20;

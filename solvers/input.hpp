@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -12,15 +13,21 @@ class Budget;
 
 inline constexpr std::int64_t kMaxRows = std::int64_t{1} << 30;
 inline constexpr std::int64_t kMaxEntries = std::numeric_limits<std::int32_t>::max() - 1;
+inline constexpr std::int64_t kMaxDenseEntries = std::int64_t{1} << 38;
 inline constexpr int kMaxBlockSize = 8;
 inline constexpr int kMaxNullVectors = 8;
 
 using Bytes = std::span<const std::byte>;
 
-enum class Layout { csr, csc, coo };
+/// A dense matrix has only values: column after column, or row after row.
+enum class Layout { csr, csc, coo, dense, dense_by_rows };
 enum class IndexType { int32, int64 };
 /// A complex value is its real part, then its imaginary part.
 enum class ScalarType { float64, float32, complex128, complex64 };
+
+constexpr bool is_dense(Layout layout) {
+  return layout == Layout::dense || layout == Layout::dense_by_rows;
+}
 
 constexpr bool is_single(ScalarType type) {
   return type == ScalarType::float32 || type == ScalarType::complex64;
@@ -37,7 +44,7 @@ struct MatrixShape {
   ScalarType scalar_type = ScalarType::float64;
   std::int64_t rows = 0;
   std::int64_t columns = 0;
-  std::int64_t entries = 0;
+  std::int64_t entries = 0;  ///< Of a dense matrix: rows times columns.
 };
 
 /// The byte lengths that a shape implies for the arrays of SystemInput.
@@ -77,8 +84,16 @@ struct SystemInput {
   /// Optional: a matrix of the same size and scalar type, from which the preconditioners are built.
   std::optional<MatrixInput> preconditioning;
 
-  /// What factors in host memory count against, on a GPU. It must outlive the system. Null: no limit.
+  /// What the streamed part of a dense matrix counts against, and on a GPU, factors in host memory. It must
+  /// outlive the system. Null: no limit.
   Budget* host_budget = nullptr;
+
+  /// The most bytes of a dense matrix that stay on the device. The rest is streamed for each product.
+  /// Absent: what fits.
+  std::optional<std::int64_t> resident_limit;
+  /// Optional. It says that `values` is page-aligned host memory that is not registered, is never written
+  /// again and counts against host_budget already. A streamed matrix may then keep it instead of a copy.
+  std::shared_ptr<void> values_owner;
 };
 
 }  // namespace warmsolve::solvers

@@ -73,6 +73,8 @@ struct SolveOptions {
   Orientation orientation = Orientation::plain;
   Guess guess = Guess::zero;
   bool keep_history = false;
+  /// A dense multiply works in square blocks with this many rows, at least 1. Absent: as suits the device.
+  std::optional<std::int64_t> dense_block;
   Monitor monitor;
   /// Called when a set-up lacks memory. It frees some that is not this system's, or returns false.
   std::function<bool()> make_room;

@@ -63,7 +63,7 @@ struct SolveReport {
   std::string ordering;            ///< Of sor, icc and ilu: natural or multicolor.
   double shift = 0;                ///< As in PreconditionerInfo.
   std::vector<std::string> notes;  ///< For users: what was done that they did not ask for, and why.
-  std::string factors;             ///< Of the direct method: cudss or mumps.
+  std::string factors;             ///< Of the direct method: cudss or mumps; if dense, lu or cholesky.
   std::string choice;              ///< For users: why `auto` took this solver. Empty if it had no say.
   int block_width = 1;             ///< The most columns, other requests' included, that ran as one block.
 };
@@ -92,6 +92,11 @@ struct MatrixInfo {
   std::int64_t fixed_rows = 0;  ///< Rows that hold only their diagonal entry (Dirichlet rows).
   std::int64_t longest_row = 0;
   std::int64_t packed_bytes = 0;  ///< What one product reads of the matrix.
+  /// Of a dense matrix that is streamed or rectangular, the facts from `symmetric` to `fixed_rows` are
+  /// unknown.
+  bool dense = false;
+  std::int64_t resident_bytes = 0;  ///< The part of packed_bytes that stays on the device.
+  std::int64_t streamed_bytes = 0;  ///< The rest, which each product fetches from host memory.
 };
 
 struct LevelInfo {

@@ -4,6 +4,7 @@
 #include "solvers/backends.hpp"
 #include "solvers/device/kernels.hpp"
 #include "solvers/device/transfers.hpp"
+#include "solvers/probe.hpp"
 #include "solvers/resident_system.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {
@@ -31,12 +32,14 @@ class ResidentDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override { return hardware_.info(); }
   std::unique_ptr<System> create_system(const SystemInput& input) override {
+    if (is_dense(input.shape.layout)) throw Error(Fault::unsuitable, "this build takes no dense matrices");
     // In the order of ScalarType.
     constexpr std::array kMakers{
         real_field::double_precision::make_system, real_field::single_precision::make_system,
         complex_field::double_precision::make_system, complex_field::single_precision::make_system};
     return kMakers.at(static_cast<std::size_t>(input.shape.scalar_type))(hardware_, input);
   }
+  Probe probe(int repeats) override { return measure(hardware_, repeats); }
   [[nodiscard]] Transfers& transfers() override { return *transfers_; }
   void register_host_memory(std::span<std::byte> memory) override { hardware_.register_host_memory(memory); }
   void unregister_host_memory(std::span<std::byte> memory) noexcept override {

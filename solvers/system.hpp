@@ -53,6 +53,8 @@ struct Update {
   UpdateSetup setup = UpdateSetup::automatic;
   /// As in SolveOptions.
   std::function<bool()> make_room;
+  /// As in SystemInput.
+  std::shared_ptr<void> values_owner;
 };
 
 /// A matrix that is resident on one device, with its preconditioners, work vectors and recorded loops.
@@ -84,6 +86,12 @@ class System {
     if (reply.error) std::rethrow_exception(reply.error);
     return std::move(reply.report);
   }
+
+  /// x = A b, Aᵀb or Aᴴb, by options.orientation. The matrix may be rectangular, and x may start where b
+  /// does. Of the other options, only dense_block and make_room apply. Throws Error, giving the place, if b
+  /// is not finite. The report's columns all show as converged; after a stop request, there is one,
+  /// cancelled. Copies of a streamed matrix count in to_device, but their time is part of the product's.
+  virtual SolveReport multiply(const Block& block, const SolveOptions& options, std::stop_token stop) = 0;
 
   /// All or nothing: after an Error, the system is as it was.
   virtual UpdateReport update(const Update& update) = 0;

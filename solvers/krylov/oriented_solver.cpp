@@ -35,8 +35,7 @@ OrientedSolver::Adjoint OrientedSolver::make_adjoint() {
 
 OrientedSolver::Side OrientedSolver::choose_side(const SolveOptions& options) {
   const Operator& a = *matrices().system;
-  // A matrix that is not square is refused as it stands.
-  if (options.orientation == Orientation::plain || a.csr.rows != a.csr.columns) return {plain_, false};
+  if (options.orientation == Orientation::plain) return {plain_, false};
   if (!mirroring_) {
     const bool hermitian = equals_its_mirror(queue_, a, true);
     mirroring_ = {kComplex ? equals_its_mirror(queue_, a, false) : hermitian, hermitian};
@@ -54,7 +53,9 @@ OrientedSolver::Side OrientedSolver::choose_side(const SolveOptions& options) {
 }
 
 OrientedSolver::Side OrientedSolver::side(const SolveOptions& options) {
-  const Side side = choose_side(options);
+  // A matrix that is not square is refused as it stands.
+  const Csr& a = matrices().system->csr;
+  const Side side = a.rows == a.columns ? choose_side(options) : Side{plain_, false};
   try {
     check_names(side.solver.plans().matrices(), options);
   } catch (const Error& error) {

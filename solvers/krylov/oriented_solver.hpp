@@ -28,6 +28,9 @@ class OrientedSolver {
   /// The one for options.orientation. Throws Error if the names do not suit it.
   Side side(const SolveOptions& options);
 
+  /// Likewise, for products: no names are checked, and the matrix may be rectangular.
+  Side choose_side(const SolveOptions& options);
+
   /// As in PlanStore.
   Renewals update(Matrices matrices, const Update& update);
 
@@ -56,7 +59,6 @@ class OrientedSolver {
     std::unique_ptr<Solver> solver;
   };
 
-  Side choose_side(const SolveOptions& options);
   [[nodiscard]] Matrices mirror(const Adjoint& adjoint, bool system, bool second);
   Adjoint make_adjoint();
 

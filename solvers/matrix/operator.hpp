@@ -16,7 +16,7 @@ struct Operator {
       : csr(std::move(matrix)),
         analysis(analyse(queue, csr, type, nullptr)),
         packed(pack(queue, csr, analysis.exact_precision, {}, slicing)) {
-    analysis.info.packed_bytes = packed.bytes();
+    analysis.info.packed_bytes = analysis.info.resident_bytes = packed.bytes();
   }
 
   /// One that stands in for `system` in set-ups. It is not packed, and only rows that are fixed there count

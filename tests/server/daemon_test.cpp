@@ -132,6 +132,7 @@ class LostDevice final : public solvers::Device {
  public:
   [[nodiscard]] solvers::DeviceInfo info() const override { return {.name = "cpu"}; }
   std::unique_ptr<solvers::System> create_system(const solvers::SystemInput& /*input*/) override { fail(); }
+  solvers::Probe probe(int /*repeats*/) override { fail(); }
   [[nodiscard]] solvers::Transfers& transfers() override { fail(); }
   void register_host_memory(std::span<std::byte> /*memory*/) override {}
   void unregister_host_memory(std::span<std::byte> /*memory*/) noexcept override {}
