@@ -59,14 +59,17 @@ DenseBlock to_dense(Array array, std::string_view name) {
   return block;
 }
 
+void check_finite(std::complex<double> value, std::int64_t row, std::int64_t column, std::string_view name) {
+  if (std::isfinite(value.real()) && std::isfinite(value.imag())) return;
+  const bool real = !std::isfinite(value.real());
+  throw Error(name, "the {} at row {}, column {} (from 0) is {}; values must be finite",
+              real ? "value" : "imaginary part", row, column, real ? value.real() : value.imag());
+}
+
 void check_finite(const Array& array, std::string_view name) {
   const auto check = [&](const auto& numbers) {
     numbers.for_each_place([&](std::int64_t row, std::int64_t column, std::size_t k) {
-      const std::complex<double> value = number_at(numbers, k);
-      if (std::isfinite(value.real()) && std::isfinite(value.imag())) return;
-      const bool real = !std::isfinite(value.real());
-      throw Error(name, "the {} at row {}, column {} (from 0) is {}; values must be finite",
-                  real ? "value" : "imaginary part", row, column, real ? value.real() : value.imag());
+      check_finite(number_at(numbers, k), row, column, name);
     });
   };
   std::visit(check, array);
@@ -100,6 +103,12 @@ Typed to_typed(std::vector<double> values, const std::vector<double>& imaginary,
   }
   if (single) return std::vector<float>(values.begin(), values.end());
   return values;
+}
+
+DenseMatrix to_dense_matrix(DenseBlock block) {
+  return {.rows = block.rows,
+          .columns = block.columns,
+          .values = to_typed(std::move(block.values), block.imaginary, block.single)};
 }
 
 }  // namespace warmsolve::io

@@ -105,6 +105,7 @@ DenseBlock to_dense(Array array, std::string_view name);
 
 /// Throws unless every value is finite. The message counts rows and columns from 0, as NumPy does.
 void check_finite(const Array& array, std::string_view name);
+void check_finite(std::complex<double> value, std::int64_t row, std::int64_t column, std::string_view name);
 
 /// Throws for a value that overflows single precision, or a row that lies wholly below its normal range.
 void check_fits_single(const SparseMatrix& matrix, std::string_view name);
@@ -115,5 +116,15 @@ using Typed = std::variant<std::vector<double>, std::vector<float>, std::vector<
 
 /// Joins an array's parts. In single precision they must fit.
 Typed to_typed(std::vector<double> values, const std::vector<double>& imaginary, bool single);
+
+/// A matrix that stays dense, in its file's own type and order, since it may take most of the memory.
+struct DenseMatrix {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  bool by_rows = false;
+  Typed values;
+};
+
+DenseMatrix to_dense_matrix(DenseBlock block);
 
 }  // namespace warmsolve::io

@@ -96,6 +96,19 @@ struct Half {
   }
 };
 
+void read_values(Source& source, std::span<char> bytes, std::size_t value_bytes, std::size_t before,
+                 const Header& header) {
+  if (const std::size_t got = source.read(bytes); got < bytes.size()) {
+    throw Error(source.name(), "the file ends after {} of the {} values that its header declares",
+                before + got / value_bytes, header.count);
+  }
+}
+
+void check_ended(Source& source, const Header& header) {
+  if (source.peek(1).empty()) return;
+  throw Error(source.name(), "the file goes on after the {} values that its header declares", header.count);
+}
+
 /// Each value is `kParts` of Stored: one, or a real and an imaginary part.
 template <class T, class Stored, int kParts = 1>
 NpyArray<T> read_as(Source& source, const Header& header) {
@@ -107,10 +120,7 @@ NpyArray<T> read_as(Source& source, const Header& header) {
     const auto count = std::min<std::size_t>(kValuesAtOnce, header.count - array.values.size());
     stored.resize(kParts * count);
     const std::span bytes(reinterpret_cast<char*>(stored.data()), stored.size() * sizeof(Stored));
-    if (const std::size_t got = source.read(bytes); got < bytes.size()) {
-      throw Error(source.name(), "the file ends after {} of the {} values that its header declares",
-                  array.values.size() + got / (kParts * sizeof(Stored)), header.count);
-    }
+    read_values(source, bytes, kParts * sizeof(Stored), array.values.size(), header);
     for (std::size_t at = 0; header.swapped && at < bytes.size(); at += sizeof(Stored)) {
       std::ranges::reverse(bytes.subspan(at, sizeof(Stored)));
     }
@@ -127,15 +137,12 @@ NpyArray<T> read_as(Source& source, const Header& header) {
       if constexpr (kParts == 2) array.imaginary.push_back(static_cast<T>(stored[k + 1]));
     }
   }
-  if (!source.peek(1).empty()) {
-    throw Error(source.name(), "the file goes on after the {} values that its header declares", header.count);
-  }
+  check_ended(source, header);
   return array;
 }
 
 template <class T>
-NpyArray<T> read_numbers(Source& source) {
-  const Header header = read_header(source);
+NpyArray<T> read_numbers(Source& source, const Header& header) {
   const std::string& type = header.type;
   if (type == "i1") return read_as<T, std::int8_t>(source, header);
   if (type == "i2") return read_as<T, std::int16_t>(source, header);
@@ -159,26 +166,8 @@ NpyArray<T> read_numbers(Source& source) {
               std::is_integral_v<T> ? "integers" : "numbers", type);
 }
 
-}  // namespace
-
-NpyArray<double> read_npy_numbers(Source& source) {
-  return read_numbers<double>(source);
-}
-
-NpyArray<Index> read_npy_indices(Source& source) {
-  return read_numbers<Index>(source);
-}
-
-std::string read_npy_ascii(Source& source) {
-  read_header(source);
-  // Dropping the zeros makes bytes and UTF-32 of either byte order alike.
-  std::string text(source.peek(kLongestHeader));
-  std::erase(text, '\0');
-  return text;
-}
-
-DenseBlock read_npy_block(Source& source) {
-  NpyArray<double> array = read_npy_numbers(source);
+DenseBlock read_block(Source& source, const Header& header) {
+  NpyArray<double> array = read_numbers<double>(source, header);
   if (array.shape.size() > 2) {
     throw Error(source.name(), "expected one or two dimensions, found the shape ({})",
                 fmt::join(array.shape, ", "));
@@ -198,6 +187,65 @@ DenseBlock read_npy_block(Source& source) {
   };
   return {rows, columns, by_columns(std::move(array.values)), by_columns(std::move(array.imaginary)),
           array.single};
+}
+
+template <class T>
+DenseMatrix read_as_stored(Source& source, const Header& header) {
+  const std::int64_t rows = header.shape[0];
+  const std::int64_t columns = header.shape[1];
+  std::vector<T> values;
+  while (std::ssize(values) < header.count) {
+    const std::int64_t before = std::ssize(values);
+    const std::int64_t count = std::min(kValuesAtOnce, header.count - before);
+    reserve_toward(values, count, header.count);
+    values.resize(before + count);
+    read_values(source, {reinterpret_cast<char*>(&values[before]), count * sizeof(T)}, sizeof(T), before,
+                header);
+    const auto bad = std::find_if(values.begin() + before, values.end(), [](T value) {
+      return !std::isfinite(std::real(value)) || !std::isfinite(std::imag(value));
+    });
+    if (bad == values.end()) continue;
+    const std::int64_t k = bad - values.begin();
+    check_finite(*bad, header.fortran_order ? k % rows : k / columns,
+                 header.fortran_order ? k / rows : k % columns, source.name());
+  }
+  check_ended(source, header);
+  return {rows, columns, !header.fortran_order, std::move(values)};
+}
+
+}  // namespace
+
+NpyArray<double> read_npy_numbers(Source& source) {
+  return read_numbers<double>(source, read_header(source));
+}
+
+NpyArray<Index> read_npy_indices(Source& source) {
+  return read_numbers<Index>(source, read_header(source));
+}
+
+std::string read_npy_ascii(Source& source) {
+  read_header(source);
+  // Dropping the zeros makes bytes and UTF-32 of either byte order alike.
+  std::string text(source.peek(kLongestHeader));
+  std::erase(text, '\0');
+  return text;
+}
+
+DenseBlock read_npy_block(Source& source) {
+  return read_block(source, read_header(source));
+}
+
+DenseMatrix read_npy_matrix(Source& source) {
+  const Header header = read_header(source);
+  if (header.shape.size() == 2 && !header.swapped) {
+    if (header.type == "f4") return read_as_stored<float>(source, header);
+    if (header.type == "f8") return read_as_stored<double>(source, header);
+    if (header.type == "c8") return read_as_stored<std::complex<float>>(source, header);
+    if (header.type == "c16") return read_as_stored<std::complex<double>>(source, header);
+  }
+  Array block = read_block(source, header);
+  check_finite(block, source.name());
+  return to_dense_matrix(std::get<DenseBlock>(std::move(block)));
 }
 
 std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape) {

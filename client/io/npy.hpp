@@ -40,6 +40,9 @@ std::string read_npy_ascii(Source& source);
 /// A scalar or a vector is one column.
 DenseBlock read_npy_block(Source& source);
 
+/// Likewise. Its values are finite.
+DenseMatrix read_npy_matrix(Source& source);
+
 /// What comes before the values in a .npy file. `type` is such as "f8", in this machine's byte order.
 std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape);
 

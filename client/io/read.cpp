@@ -58,9 +58,11 @@ Contents read_collection_archive(Source& source, const std::string& name) {
   return {std::move(*matrix), std::move(rhs)};
 }
 
-Contents read_contents(const std::filesystem::path& path, const Progress& progress) {
-  Source source(path, progress);
+void open_first_member(Source& source, const std::filesystem::path& path) {
   if (!source.next_member()) throw Error(path.native(), "the file is empty");
+}
+
+Contents read_opened(Source& source, const std::filesystem::path& path) {
   if (source.container() == Container::none) return {read_member(source)};
   if (source.container() == Container::tar) return read_collection_archive(source, path);
   Contents contents{read_npz(source, path)};
@@ -68,11 +70,28 @@ Contents read_contents(const std::filesystem::path& path, const Progress& progre
   return contents;
 }
 
+Contents read_contents(const std::filesystem::path& path, const Progress& progress) {
+  Source source(path, progress);
+  open_first_member(source, path);
+  return read_opened(source, path);
+}
+
 }  // namespace
 
 SystemFile read_system(const std::filesystem::path& path, const Progress& progress) {
   Contents contents = read_contents(path, progress);
   return {to_sparse(std::move(contents.array), path.native()), std::move(contents.rhs)};
+}
+
+SystemFile read_operator(const std::filesystem::path& path, const Progress& progress) {
+  Source source(path, progress);
+  open_first_member(source, path);
+  if (source.container() == Container::none && source.peek(kNpyMagic.size()) == kNpyMagic)
+    return {.dense = read_npy_matrix(source)};
+  Contents contents = read_opened(source, path);
+  if (auto* block = std::get_if<DenseBlock>(&contents.array))
+    return {.rhs = std::move(contents.rhs), .dense = to_dense_matrix(std::move(*block))};
+  return {std::get<SparseMatrix>(std::move(contents.array)), std::move(contents.rhs)};
 }
 
 DenseBlock read_block(const std::filesystem::path& path, const Progress& progress) {

@@ -13,10 +13,14 @@ namespace warmsolve::io {
 
 struct SystemFile {
   SparseMatrix matrix;
-  std::optional<DenseBlock> rhs;  ///< A SuiteSparse archive's NAME_b.mtx.
+  std::optional<DenseBlock> rhs;     ///< A SuiteSparse archive's NAME_b.mtx.
+  std::optional<DenseMatrix> dense;  ///< From read_operator(), in place of `matrix`.
 };
 
 SystemFile read_system(const std::filesystem::path& path, const Progress& progress = {});
+
+/// The same, but a dense array stays dense.
+SystemFile read_operator(const std::filesystem::path& path, const Progress& progress = {});
 
 DenseBlock read_block(const std::filesystem::path& path, const Progress& progress = {});
 
