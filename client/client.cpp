@@ -97,6 +97,7 @@ Session Client::upload(const SystemView& system, const UploadSettings& settings)
   header.set_name(settings.name);
   header.set_replace(settings.replace);
   *header.mutable_defaults() = settings.defaults;
+  if (settings.resident_limit) header.set_resident_limit(*settings.resident_limit);
   // Whoever opens it by name has not seen its pattern.
   if (!settings.name.empty()) header.set_pattern_key(detail::pattern_keys(system));
   return {connection_, detail::send_upload(*connection_, header, UniformSystem(system).view, settings.path,
@@ -152,6 +153,10 @@ std::vector<v1::SessionInfo> Client::sessions() const {
 
 v1::StatusReply Client::status() const {
   return connection_->rpc.status();
+}
+
+v1::ProbeReply Client::probe(int repeats, const Control& control) const {
+  return connection_->rpc.probe(repeats, control);
 }
 
 void Client::stop() const {

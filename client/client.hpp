@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +31,8 @@ struct UploadSettings {
   v1::Options defaults;
   v1::Path path = v1::PATH_AUTO;  ///< As for a solve.
   Control control;
+  /// The most bytes of a dense matrix that stay on the device; the rest is streamed. Absent: as many as fit.
+  std::optional<std::int64_t> resident_limit;
 };
 
 /// A connection to one run of a daemon. Copyable and thread-safe; calls throw Error.
@@ -67,6 +71,9 @@ class Client {
 
   [[nodiscard]] std::vector<v1::SessionInfo> sessions() const;
   [[nodiscard]] v1::StatusReply status() const;
+
+  /// Has the daemon time its device's memory, bus and launches, from 1 to 100 times each.
+  [[nodiscard]] v1::ProbeReply probe(int repeats, const Control& control = {}) const;
 
   /// Tells the daemon to finish its running requests and exit. On a Unix socket, waits until it has.
   void stop() const;

@@ -23,7 +23,8 @@ void Link::begin(const v1::LinkRequest& request, const Control& control) {
   throw_if_cut_short(control);
   ++unanswered_;
   if (request.has_solve()) between_parts_ = request.solve().request().more();
-  if (request.has_scratch()) has_scratch_ = request.scratch() > 0;
+  if (request.has_scratch() || request.has_host_scratch())
+    has_scratch_ = request.scratch() + request.host_scratch() > 0;
   if (!send(request, control)) fail(control);
 }
 

@@ -73,6 +73,7 @@ auto attempt(Way way, const SolvePlan* plan = nullptr) -> std::optional<decltype
 }
 
 /// A shipment's room for a solve: slots that the parts take in turn. Each holds b and x, and then the guess.
+/// A product's holds b, and then x.
 struct Slots {
   std::int64_t width = 1;
   std::size_t column_bytes = 0;  ///< Of all of a column's loose vectors.
@@ -85,6 +86,9 @@ struct Slots {
 /// With two slots, the parts before and after travel while one is solved.
 v1::SolveReport solve_by(Shipment&& shipment, const Links& links, SolvePlan& plan, const Slots& slots) {
   std::vector<Part> parts = plan.parts(slots.width);
+  const auto offset_of_x = [&](std::size_t k) {
+    return slots.offset(k) + (plan.works_in_place() ? 0 : loose_bytes(links, parts[k].b));
+  };
   v1::LinkRequest next;
   const auto send = [&](std::size_t k) {
     if (k == parts.size()) return;
@@ -92,11 +96,11 @@ v1::SolveReport solve_by(Shipment&& shipment, const Links& links, SolvePlan& pla
     *solve.mutable_request() = std::move(parts[k].request);
     *solve.mutable_b() = shipment.send(parts[k].b, slots.offset(k));
     *solve.mutable_guess() = shipment.send(parts[k].guess, slots.offset(k) + parts[k].b.size());
-    *solve.mutable_x() = shipment.place(parts[k].x, slots.offset(k));
+    *solve.mutable_x() = shipment.place(parts[k].x, offset_of_x(k));
   };
   const auto fetch = [&](std::size_t k) {
     plan.note_x_written();
-    shipment.fetch(parts[k].x, slots.offset(k));
+    shipment.fetch(parts[k].x, offset_of_x(k));
     plan.note_progress(parts[k].end_column);
   };
 
@@ -117,10 +121,12 @@ v1::SolveReport solve_by(Shipment&& shipment, const Links& links, SolvePlan& pla
   return report;
 }
 
-/// How many arrays of b's size need room.
-std::size_t loose_vectors(const Links& links, const SolvePlan& plan) {
-  if (loose_bytes(links, plan.settings().guess.bytes()) > 0) return 2;
-  return loose_bytes(links, plan.b().bytes()) + loose_bytes(links, plan.x().bytes()) > 0 ? 1 : 0;
+/// The room that one column's loose vectors need.
+std::size_t loose_column_bytes(const Links& links, const SolvePlan& plan) {
+  if (loose_bytes(links, plan.settings().guess.bytes()) > 0) return 2 * plan.column_bytes();
+  const std::size_t b = loose_bytes(links, plan.b().bytes());
+  const std::size_t x = loose_bytes(links, plan.x().bytes());
+  return (plan.works_in_place() ? std::max(b, x) : b + x) / plan.columns();
 }
 
 std::vector<v1::Range> send_all(Shipment& shipment, const Links& links, std::span<const Bytes> arrays,
@@ -143,10 +149,13 @@ std::vector<v1::Range> send_all(Shipment& shipment, const Links& links, std::spa
   return ranges;
 }
 
+/// Where a matrix is expected to stay.
+enum class Home { device, host };
+
 /// Sends the arrays of an upload or an update, and then the request that `name_arrays` makes for their
 /// ranges. Nothing if they should go by the stream instead.
 template <typename NameArrays>
-std::optional<v1::LinkReply> send_matrix(const Route& route, std::span<const Bytes> arrays,
+std::optional<v1::LinkReply> send_matrix(const Route& route, std::span<const Bytes> arrays, Home home,
                                          const Control& control, NameArrays name_arrays) {
   std::size_t room = 0;
   for (const Bytes array : arrays) room += loose_bytes(route.links, array);
@@ -154,15 +163,15 @@ std::optional<v1::LinkReply> send_matrix(const Route& route, std::span<const Byt
     shipment.begin(name_arrays(send_all(shipment, route.links, arrays, control)));
     return shipment.finish();
   };
-  const bool large = room >= route.links.least_scratch_bytes();
-  if (large) {
-    if (auto reply = attempt([&] { return by(Shipment::through_scratch(route.links, room, control)); }))
-      return reply;
+  if (room >= route.links.least_scratch_bytes()) {
+    const auto scratched = [&] { return by(Shipment::through_scratch(route.links, room, control)); };
+    if (auto reply = home == Home::device ? attempt(scratched) : std::nullopt) return reply;
+    return by(Shipment::through_host_scratch(route.links, room, control));
   }
   if (route.local == nullptr) return std::nullopt;
   const auto staged = [&] { return by(Shipment::through_staging(*route.local, room, control)); };
   if (room == 0 || route.has_device_buffers) return staged();
-  return large ? std::nullopt : attempt(staged);
+  return attempt(staged);
 }
 
 }  // namespace
@@ -170,7 +179,7 @@ std::optional<v1::LinkReply> send_matrix(const Route& route, std::span<const Byt
 v1::SolveReport send_solve(Connection& connection, SolvePlan& plan) {
   const SolveSettings& settings = plan.settings();
   const Route route(connection, settings.path, {plan.b(), plan.x(), settings.guess});
-  const std::size_t room_per_column = loose_vectors(route.links, plan) * plan.column_bytes();
+  const std::size_t room_per_column = loose_column_bytes(route.links, plan);
   const auto staged = [&](std::int64_t width) {
     const Slots slots{width, room_per_column};
     return solve_by(Shipment::through_staging(*route.local, slots.room(), settings.control), route.links,
@@ -215,7 +224,10 @@ v1::SessionInfo send_upload(Connection& connection, const v1::UploadHeader& head
   v1::LinkRequest request;
   *request.mutable_upload()->mutable_header() = header;
   Links::Loan(route.links)->ask(request, control);  // A bad header is refused before any array travels.
-  const auto reply = send_matrix(route, arrays, control, [&](const std::vector<v1::Range>& ranges) {
+  const bool streamed =
+      header.has_resident_limit() && header.resident_limit() < std::ssize(system.values.bytes());
+  const Home home = streamed ? Home::host : Home::device;
+  const auto reply = send_matrix(route, arrays, home, control, [&](const std::vector<v1::Range>& ranges) {
     v1::LinkRequest whole = request;
     whole.mutable_upload()->mutable_arrays()->Add(ranges.begin(), ranges.end());
     return whole;
@@ -228,13 +240,14 @@ v1::UpdateReport send_update(Connection& connection, const v1::UpdateHeader& hea
   const Route route(connection, path,
                     {values.empty() ? preconditioning_values : values, preconditioning_values});
   const std::array arrays{values.bytes(), preconditioning_values.bytes()};
-  const auto reply = send_matrix(route, arrays, control, [&](const std::vector<v1::Range>& ranges) {
-    v1::LinkRequest request;
-    *request.mutable_update()->mutable_header() = header;
-    *request.mutable_update()->mutable_values() = ranges[0];
-    *request.mutable_update()->mutable_preconditioning_values() = ranges[1];
-    return request;
-  });
+  const auto reply =
+      send_matrix(route, arrays, Home::device, control, [&](const std::vector<v1::Range>& ranges) {
+        v1::LinkRequest request;
+        *request.mutable_update()->mutable_header() = header;
+        *request.mutable_update()->mutable_values() = ranges[0];
+        *request.mutable_update()->mutable_preconditioning_values() = ranges[1];
+        return request;
+      });
   return reply ? reply->update() : connection.rpc.update(header, arrays, control);
 }
 

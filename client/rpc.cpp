@@ -178,6 +178,12 @@ v1::StatusReply Rpc::status() const {
   }
 }
 
+v1::ProbeReply Rpc::probe(int repeats, const Control& control) const {
+  v1::ProbeRequest request;
+  request.set_repeats(repeats);
+  return Call(*channel_, control).unary(&v1::Solver::Stub::Probe, request);
+}
+
 void Rpc::stop() const {
   Call(*channel_, {}).unary(&v1::Solver::Stub::Stop);
 }

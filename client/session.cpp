@@ -29,42 +29,66 @@ Session::Session(std::shared_ptr<detail::Connection> connection, const v1::Sessi
       defaults_(info.defaults()) {}
 
 v1::SolveReport Session::solve(Numbers b, MutableNumbers x, const SolveSettings& settings) const {
+  return run({.multiply = false, .lengths = vector_lengths(shape_, defaults_, /*multiply=*/false)}, b, x,
+             settings);
+}
+
+v1::SolveReport Session::multiply(Numbers x, MutableNumbers y, const SolveSettings& settings) const {
+  return run({.multiply = true, .lengths = product_shape(settings.options)}, x, y, settings);
+}
+
+Lengths Session::product_shape(const v1::Options& options) const {
+  return vector_lengths(shape_, merge_options(defaults_, options), /*multiply=*/true);
+}
+
+v1::SolveReport Session::run(const detail::Operation& operation, Numbers b, MutableNumbers x,
+                             const SolveSettings& settings) const {
   const auto start = std::chrono::steady_clock::now();
-  detail::check_vectors(rows(), b, x, settings.guess);
+  operation.check_vectors(b, x, settings.guess);
   const bool alike = b.type() == scalar_type() && x.type() == scalar_type() &&
                      (settings.guess.empty() || settings.guess.type() == scalar_type());
-  v1::SolveReport report = alike ? send(b, x, settings) : convert_and_send(b, x, settings);
+  v1::SolveReport report =
+      alike ? send(operation, b, x, settings) : convert_and_send(operation, b, x, settings);
   report.mutable_timing_ms()->set_total(detail::ms_since(start));
   return report;
 }
 
-v1::SolveReport Session::send(Numbers b, MutableNumbers x, const SolveSettings& settings) const {
-  detail::SolvePlan plan(*this, b, x, settings);
+v1::SolveReport Session::send(const detail::Operation& operation, Numbers b, MutableNumbers x,
+                              const SolveSettings& settings) const {
+  detail::SolvePlan plan(*this, operation, b, x, settings);
   return detail::send_solve(*connection_, plan);
 }
 
-v1::SolveReport Session::convert_and_send(Numbers b, MutableNumbers x, const SolveSettings& settings) const {
-  for (const Numbers vector : {b, Numbers(x), settings.guess})
-    vector.require_host(fmt::format("a solve whose vectors are not all {}", choice_name(scalar_type())));
+v1::SolveReport Session::convert_and_send(const detail::Operation& operation, Numbers b, MutableNumbers x,
+                                          const SolveSettings& settings) const {
+  const bool product = operation.multiply;
+  for (const Numbers vector : {b, Numbers(x), settings.guess}) {
+    vector.require_host(fmt::format("a {} whose vectors are not all {}", product ? "product" : "solve",
+                                    choice_name(scalar_type())));
+  }
   const bool complex = is_complex(scalar_type()) || is_complex(b.type()) ||
                        (!settings.guess.empty() && is_complex(settings.guess.type()));
   if (complex && !is_complex(x.type())) {
     throw Error(ErrorCode::invalid_input,
-                fmt::format("x is {}, but must be complex when the matrix, b or the guess is",
-                            choice_name(x.type())));
+                fmt::format("{} is {}, but must be complex when the matrix{} is", operation.output_name(),
+                            choice_name(x.type()), product ? " or x" : ", b or the guess"));
   }
   const v1::ScalarType type = scalar_type_of(complex, is_single(scalar_type()));
-  const auto work = OwnedNumbers::zeros(type, b.size());
+  const auto input = OwnedNumbers::zeros(type, b.size());
+  const auto output = product ? OwnedNumbers::zeros(type, x.size()) : input;
   const auto guess = OwnedNumbers::zeros(type, settings.guess.size());
-  convert(b, work.view, rows(), "b");
+  convert(b, input.view, operation.lengths.input, operation.input_name());
   convert(settings.guess, guess.view, rows(), "the guess", Underflow::allow);
 
   SolveSettings converted = settings;
   converted.guess = guess.view;
-  v1::SolveReport report = type == scalar_type()
-                               ? send(work.view, work.view, converted)
-                               : detail::solve_split(*this, defaults_, work.view, converted);
-  convert(work.view, x, rows(), "the solution");
+  const auto by_parts = [&] {
+    return product ? detail::multiply_split(*this, input.view, output.view, converted)
+                   : detail::solve_split(*this, defaults_, input.view, converted);
+  };
+  v1::SolveReport report =
+      type == scalar_type() ? send(operation, input.view, output.view, converted) : by_parts();
+  convert(output.view, x, operation.lengths.output, product ? "the product" : "the solution");
   return report;
 }
 
@@ -123,9 +147,10 @@ void Session::row_sums(MutableNumbers sums, const SolveSettings& settings) const
   v1::RowSumsRequest request;
   request.set_session(id_);
   *request.mutable_options() = settings.options;
-  const auto own = OwnedNumbers::zeros(scalar_type(), rows());
+  const std::int64_t length = product_shape(settings.options).output;
+  const auto own = OwnedNumbers::zeros(scalar_type(), length);
   connection_->rpc.row_sums(request, own.view.bytes(), settings.control);
-  convert(own.view, sums, rows(), "A times ones");
+  convert(own.view, sums, length, "A times ones");
 }
 
 v1::SessionInfo Session::describe() const {

@@ -17,7 +17,8 @@ namespace warmsolve {
 
 namespace detail {
 struct Connection;
-}
+struct Operation;
+}  // namespace detail
 
 /// The norms that the stopping rule saw in consecutive iterations of one column.
 struct Residuals {
@@ -53,6 +54,7 @@ class Session {
  public:
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] std::int64_t rows() const { return shape_.rows(); }
+  [[nodiscard]] std::int64_t columns() const { return shape_.columns(); }
   [[nodiscard]] v1::ScalarType scalar_type() const { return shape_.scalar_type(); }
 
   /// Solves for each of the columns that lie one after another in `b`. `x` is as long as `b`, and is either
@@ -70,6 +72,15 @@ class Session {
   /// starts the others in order. The daemon solves those that wait with equal options as one block.
   [[nodiscard]] std::future<v1::SolveReport> solve_async(Numbers b, MutableNumbers x,
                                                          SolveSettings settings = {}) const;
+
+  /// y = A x for each of the columns that lie one after another in `x`, or the transpose or adjoint times x
+  /// as the options say. `y` is apart from `x`, or the very same memory. Types and paths are as in a solve,
+  /// but there is no guess and no monitor. The report has the times and the transfers, and no columns.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the result is in y.
+  v1::SolveReport multiply(Numbers x, MutableNumbers y, const SolveSettings& settings = {}) const;
+
+  /// The lengths of a column of x and of y, in a product with these options.
+  [[nodiscard]] Lengths product_shape(const v1::Options& options = {}) const;
 
   /// Gives the matrix new values, as many as were uploaded and in that order, or none to change only the
   /// second matrix. Values of another precision are converted. It waits for the solves that have begun, and
@@ -93,7 +104,7 @@ class Session {
 
   template <Scalar T = double>
   [[nodiscard]] std::vector<T> row_sums(const SolveSettings& settings = {}) const {
-    std::vector<T> sums(rows());
+    std::vector<T> sums(product_shape(settings.options).output);
     row_sums(MutableNumbers(sums), settings);
     return sums;
   }
@@ -107,9 +118,12 @@ class Session {
   friend class Client;
   Session(std::shared_ptr<detail::Connection> connection, const v1::SessionInfo& info);
 
-  [[nodiscard]] v1::SolveReport send(Numbers b, MutableNumbers x, const SolveSettings& settings) const;
-  [[nodiscard]] v1::SolveReport convert_and_send(Numbers b, MutableNumbers x,
-                                                 const SolveSettings& settings) const;
+  [[nodiscard]] v1::SolveReport run(const detail::Operation& operation, Numbers b, MutableNumbers x,
+                                    const SolveSettings& settings) const;
+  [[nodiscard]] v1::SolveReport send(const detail::Operation& operation, Numbers b, MutableNumbers x,
+                                     const SolveSettings& settings) const;
+  [[nodiscard]] v1::SolveReport convert_and_send(const detail::Operation& operation, Numbers b,
+                                                 MutableNumbers x, const SolveSettings& settings) const;
 
   std::shared_ptr<detail::Connection> connection_;
   std::string id_;

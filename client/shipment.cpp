@@ -9,15 +9,22 @@ std::size_t loose_bytes(const Links& links, Bytes array) {
 }
 
 Shipment Shipment::through_scratch(Links& links, std::size_t room, const Control& control) {
-  return {links, nullptr, room, control};
+  return {links, Room::scratch, room, control};
+}
+
+Shipment Shipment::through_host_scratch(Links& links, std::size_t room, const Control& control) {
+  return {links, Room::host_scratch, room, control};
 }
 
 Shipment Shipment::through_staging(LocalLinks& links, std::size_t room, const Control& control) {
-  return {links, &links, room, control};
+  return {links, Room::staging, room, control};
 }
 
-Shipment::Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const Control& control)
-    : links_(links), staged_by_(staged_by), control_(control), link_(links) {
+Shipment::Shipment(Links& links, Room kind, std::size_t room, const Control& control)
+    : links_(links),
+      staged_by_(kind == Room::staging ? &static_cast<LocalLinks&>(links) : nullptr),
+      control_(control),
+      link_(links) {
   if (room == 0) return;
   if (staged_by_ != nullptr) {
     const Region& staging = static_cast<LocalLink&>(*link_).staging(room);
@@ -25,7 +32,11 @@ Shipment::Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const 
     staging_ = staging.bytes();
   } else {
     v1::LinkRequest request;
-    request.set_scratch(room);
+    if (kind == Room::host_scratch) {
+      request.set_host_scratch(room);
+    } else {
+      request.set_scratch(room);
+    }
     region_ = link_->ask(request, control_).region();
   }
 }

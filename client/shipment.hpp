@@ -18,6 +18,8 @@ class Shipment {
  public:
   /// The room is scratch on the device, and loose arrays cross the bus as they are sent.
   static Shipment through_scratch(Links& links, std::size_t room, const Control& control);
+  /// The room is scratch in the daemon's host memory.
+  static Shipment through_host_scratch(Links& links, std::size_t room, const Control& control);
   /// The room is the link's shared region, which the daemon uses in place.
   static Shipment through_staging(LocalLinks& links, std::size_t room, const Control& control);
 
@@ -41,7 +43,10 @@ class Shipment {
   void add_copies_to(v1::SolveReport& report) const;
 
  private:
-  Shipment(Links& links, LocalLinks* staged_by, std::size_t room, const Control& control);
+  enum class Room { scratch, host_scratch, staging };
+
+  /// Staging needs LocalLinks.
+  Shipment(Links& links, Room kind, std::size_t room, const Control& control);
 
   /// Calls `move` with a link that is free.
   v1::Copies on_free_link(const std::function<v1::Copies(Link&)>& move);

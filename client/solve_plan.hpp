@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,8 +13,18 @@ namespace warmsolve::detail {
 /// Throws if the caller has cancelled, or the deadline has passed.
 void throw_if_cut_short(const Control& control);
 
-/// Throws an Error if the vectors do not fit the matrix or one another.
-void check_vectors(std::int64_t rows, Numbers b, Numbers x, Numbers guess);
+/// A solve or a product. Both travel alike, with their input as `b` and their output as `x`.
+struct Operation {
+  bool multiply = false;
+  Lengths lengths;
+
+  /// What callers know the vectors as.
+  [[nodiscard]] const char* input_name() const { return multiply ? "x" : "b"; }
+  [[nodiscard]] const char* output_name() const { return multiply ? "y" : "x"; }
+
+  /// Throws an Error if the vectors do not fit the matrix or one another.
+  void check_vectors(Numbers b, Numbers x, Numbers guess) const;
+};
 
 /// Some whole columns of a solve.
 struct Part {
@@ -28,15 +39,21 @@ struct Part {
 class SolvePlan {
  public:
   /// The vectors have been checked, and have the matrix's type.
-  SolvePlan(const Session& session, Numbers b, MutableNumbers x, const SolveSettings& settings)
-      : session_(session), b_(b), x_(x), settings_(settings) {}
+  SolvePlan(const Session& session, const Operation& operation, Numbers b, MutableNumbers x,
+            const SolveSettings& settings)
+      : session_(session), operation_(operation), b_(b), x_(x), settings_(settings) {}
 
   [[nodiscard]] Numbers b() const { return b_; }
   [[nodiscard]] MutableNumbers x() const { return x_; }
   [[nodiscard]] const SolveSettings& settings() const { return settings_; }
   [[nodiscard]] const Control& control() const { return settings_.control; }
-  [[nodiscard]] std::int64_t columns() const { return std::ssize(b_) / session_.rows(); }
-  [[nodiscard]] std::size_t column_bytes() const { return b_.bytes().size() / columns(); }
+  [[nodiscard]] std::int64_t columns() const { return std::ssize(b_) / operation_.lengths.input; }
+  /// Of a column of b or of x, whichever is the longer.
+  [[nodiscard]] std::size_t column_bytes() const {
+    return std::max(b_.bytes().size(), x_.bytes().size()) / columns();
+  }
+  /// Whether x may take the place of b on its way.
+  [[nodiscard]] bool works_in_place() const { return !operation_.multiply; }
 
   /// From then on the solve cannot start again, since x may be b or the guess.
   void note_x_written() { x_written_ = true; }
@@ -53,6 +70,7 @@ class SolvePlan {
 
  private:
   const Session& session_;
+  Operation operation_;
   Numbers b_;
   MutableNumbers x_;
   const SolveSettings& settings_;

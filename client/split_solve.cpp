@@ -29,6 +29,25 @@ std::vector<Real> split(Numbers block, std::size_t rows) {
 }
 
 template <typename Real>
+void unsplit(const std::vector<Real>& parts, MutableNumbers block, std::size_t rows) {
+  const std::span numbers(reinterpret_cast<std::complex<Real>*>(block.bytes().data()), block.size());
+  for (std::size_t k = 0; k < numbers.size(); ++k) {
+    numbers[k] = {parts[place_of(k, rows)], parts[place_of(k, rows) + rows]};
+  }
+}
+
+/// The same settings, with progress in whole columns.
+SolveSettings for_parts(const SolveSettings& settings) {
+  SolveSettings by_part = settings;
+  if (settings.control.progress) {
+    by_part.control.progress = [&settings](std::int64_t done, std::int64_t total) {
+      settings.control.progress(done / 2, total / 2);
+    };
+  }
+  return by_part;
+}
+
+template <typename Real>
 double norm_of(std::span<const std::complex<Real>> column) {
   long double squares = 0;
   for (const std::complex<Real> value : column) squares += std::norm(std::complex<long double>(value));
@@ -89,9 +108,17 @@ v1::SolveReport solve_parts(const Session& session, MutableNumbers block, SolveS
   }
   summarise_columns(report);
   report.add_notes("the matrix is real, so the real and imaginary parts were solved as two columns");
-  for (std::size_t k = 0; k < numbers.size(); ++k) {
-    numbers[k] = {parts[place_of(k, rows)], parts[place_of(k, rows) + rows]};
-  }
+  unsplit(parts, block, rows);
+  return report;
+}
+
+template <typename Real>
+v1::SolveReport multiply_parts(const Session& session, Numbers x, MutableNumbers y,
+                               const SolveSettings& settings) {
+  const Lengths lengths = session.product_shape(settings.options);
+  std::vector<Real> parts(2 * y.size());
+  v1::SolveReport report = session.multiply(split<Real>(x, lengths.input), parts, for_parts(settings));
+  unsplit(parts, y, lengths.output);
   return report;
 }
 
@@ -101,13 +128,8 @@ v1::SolveReport solve_split(const Session& session, const v1::Options& defaults,
                             const SolveSettings& settings) {
   const bool single = is_single(b.type());
   validate(settings.options);  // Here, so that a refusal shows the tolerance as it was given.
-  SolveSettings by_part = settings;
+  SolveSettings by_part = for_parts(settings);
   tighten(by_part.options, defaults, single);
-  if (settings.control.progress) {
-    by_part.control.progress = [&](std::int64_t done, std::int64_t total) {
-      settings.control.progress(done / 2, total / 2);
-    };
-  }
   if (settings.monitor) {
     by_part.monitor = [&](Residuals residuals) {
       residuals.part = residuals.column % 2 == 0 ? Residuals::Part::real : Residuals::Part::imaginary;
@@ -116,6 +138,12 @@ v1::SolveReport solve_split(const Session& session, const v1::Options& defaults,
     };
   }
   return single ? solve_parts<float>(session, b, by_part) : solve_parts<double>(session, b, by_part);
+}
+
+v1::SolveReport multiply_split(const Session& session, Numbers x, MutableNumbers y,
+                               const SolveSettings& settings) {
+  return is_single(x.type()) ? multiply_parts<float>(session, x, y, settings)
+                             : multiply_parts<double>(session, x, y, settings);
 }
 
 }  // namespace warmsolve::detail

@@ -10,4 +10,8 @@ namespace warmsolve::detail {
 v1::SolveReport solve_split(const Session& session, const v1::Options& defaults, MutableNumbers b,
                             const SolveSettings& settings);
 
+/// Likewise for a product. x and y are complex, in the matrix's precision.
+v1::SolveReport multiply_split(const Session& session, Numbers x, MutableNumbers y,
+                               const SolveSettings& settings);
+
 }  // namespace warmsolve::detail

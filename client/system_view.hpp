@@ -13,6 +13,7 @@
 namespace warmsolve {
 
 /// A matrix in the caller's memory. Indices count from 0 and may be unsorted; repeated entries are summed.
+/// A dense one has no indices.
 struct MatrixView {
   v1::Layout layout = v1::LAYOUT_CSR;
   v1::IndexType index_type = v1::INDEX_TYPE_INT32;
@@ -75,6 +76,13 @@ SystemView view_matrix(v1::Layout layout, std::int64_t rows, std::int64_t column
            .row_indices = std::as_bytes(std::span(row_indices)),
            .column_indices = std::as_bytes(std::span(column_indices)),
            .values = values}};
+}
+
+/// Views rows x columns values as a dense matrix. v1::LAYOUT_DENSE has one column after another, as in
+/// Fortran, and v1::LAYOUT_DENSE_BY_ROWS one row after another, as in C.
+inline SystemView view_dense(std::int64_t rows, std::int64_t columns, Numbers values,
+                             v1::Layout layout = v1::LAYOUT_DENSE) {
+  return {{.layout = layout, .rows = rows, .columns = columns, .values = values}};
 }
 
 }  // namespace warmsolve

@@ -45,6 +45,16 @@ void take_chunk(std::span<const std::byte>& rest, std::string& field) {
   rest = rest.subspan(size);
 }
 
+Lengths vector_lengths(const v1::Shape& shape, const v1::Options& options, bool multiply) {
+  if (!multiply && shape.rows() != shape.columns()) {
+    throw Error(ErrorCode::invalid_input,
+                fmt::format("the matrix is {} x {}, not square, so it can multiply but not solve",
+                            shape.rows(), shape.columns()));
+  }
+  if (options.transpose() || options.adjoint()) return {shape.rows(), shape.columns()};
+  return {shape.columns(), shape.rows()};
+}
+
 void check_session_name(std::string_view name) {
   constexpr std::size_t kLongest = 128;
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
@@ -78,7 +88,7 @@ void add_from_device(v1::SolveReport& report, const v1::Copies& copies, double m
 }
 
 void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
-  if (whole.columns().empty()) {
+  if (!whole.has_timing_ms()) {
     whole = std::move(part);
     return;
   }

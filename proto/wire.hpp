@@ -31,6 +31,10 @@ constexpr bool is_single(v1::ScalarType type) {
   return type == v1::SCALAR_TYPE_FLOAT32 || type == v1::SCALAR_TYPE_COMPLEX64;
 }
 
+constexpr bool is_dense(v1::Layout layout) {
+  return layout == v1::LAYOUT_DENSE || layout == v1::LAYOUT_DENSE_BY_ROWS;
+}
+
 /// The size of a number's real part.
 constexpr std::size_t real_bytes(v1::ScalarType type) {
   return is_single(type) ? sizeof(float) : sizeof(double);
@@ -39,6 +43,15 @@ constexpr std::size_t real_bytes(v1::ScalarType type) {
 constexpr std::size_t scalar_bytes(v1::ScalarType type) {
   return real_bytes(type) * (is_complex(type) ? 2 : 1);
 }
+
+/// The numbers in each vector that a request takes, and in each that it gives.
+struct Lengths {
+  std::int64_t input = 0;
+  std::int64_t output = 0;
+};
+
+/// `options` include the session's defaults. Throws an Error for a solve with a matrix that is not square.
+Lengths vector_lengths(const v1::Shape& shape, const v1::Options& options, bool multiply);
 
 /// The arrays of an upload, in the order of their fields.
 inline constexpr std::size_t kUploadArrays = 9;

@@ -71,6 +71,9 @@ void to_wire(const solvers::MatrixInfo& matrix, v1::MatrixInfo& message) {
   message.set_fixed_rows(matrix.fixed_rows);
   message.set_longest_row(matrix.longest_row);
   message.set_packed_bytes(matrix.packed_bytes);
+  message.set_dense(matrix.dense);
+  message.set_resident_bytes(matrix.resident_bytes);
+  message.set_streamed_bytes(matrix.streamed_bytes);
 }
 
 void to_wire(const solvers::PreconditionerInfo& preconditioner, v1::PreconditionerInfo& message) {
@@ -129,6 +132,7 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
                                   {{v1::GUESS_ZERO, Guess::zero},
                                    {v1::GUESS_PREVIOUS, Guess::previous},
                                    {v1::GUESS_HISTORY, Guess::history}});
+  if (options.has_dense_block()) result.dense_block = options.dense_block();
   result.keep_history = options.history();
   return result;
 }
@@ -136,9 +140,12 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
 solvers::MatrixShape to_solver(const v1::Shape& shape) {
   using solvers::IndexType;
   using solvers::Layout;
-  return {.layout = translate<Layout>(
-              "layout", shape.layout(),
-              {{v1::LAYOUT_CSR, Layout::csr}, {v1::LAYOUT_CSC, Layout::csc}, {v1::LAYOUT_COO, Layout::coo}}),
+  return {.layout = translate<Layout>("layout", shape.layout(),
+                                      {{v1::LAYOUT_CSR, Layout::csr},
+                                       {v1::LAYOUT_CSC, Layout::csc},
+                                       {v1::LAYOUT_COO, Layout::coo},
+                                       {v1::LAYOUT_DENSE, Layout::dense},
+                                       {v1::LAYOUT_DENSE_BY_ROWS, Layout::dense_by_rows}}),
           .index_type = translate<IndexType>(
               "index type", shape.index_type(),
               {{v1::INDEX_TYPE_INT32, IndexType::int32}, {v1::INDEX_TYPE_INT64, IndexType::int64}}),
@@ -219,6 +226,22 @@ v1::SessionInfo to_wire(const Session& session, const std::string& device) {
   message.set_pattern_key(session.pattern_key);
   message.set_requests(session.usage.users());
   message.set_idle_seconds(session.usage.idle_time().count());
+  return message;
+}
+
+v1::ProbeReply to_wire(const solvers::Probe& probe) {
+  const auto fill = [](auto* field, const std::vector<double>& samples) {
+    field->Add(samples.begin(), samples.end());
+  };
+  v1::ProbeReply message;
+  message.set_memory_bytes(probe.memory_bytes);
+  message.set_copy_bytes(probe.copy_bytes);
+  fill(message.mutable_memory_bandwidth(), probe.memory_bandwidth);
+  fill(message.mutable_to_device_pinned(), probe.to_device_pinned);
+  fill(message.mutable_to_device_pageable(), probe.to_device_pageable);
+  fill(message.mutable_from_device_pinned(), probe.from_device_pinned);
+  fill(message.mutable_from_device_pageable(), probe.from_device_pageable);
+  fill(message.mutable_launch_ms(), probe.launch_ms);
   return message;
 }
 

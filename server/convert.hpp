@@ -22,6 +22,7 @@ v1::UpdateReport to_wire(const solvers::UpdateReport& report);
 v1::Copies to_wire(const solvers::Copies& copies);
 
 v1::SessionInfo to_wire(const Session& session, const std::string& device);
+v1::ProbeReply to_wire(const solvers::Probe& probe);
 v1::DeviceInfo to_wire(const solvers::DeviceInfo& info);
 
 }  // namespace warmsolve::server

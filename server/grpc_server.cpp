@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include <future>
+#include <mutex>
+#include <optional>
 
 #include "proto/wire.hpp"
 #include "server/convert.hpp"
@@ -107,10 +109,16 @@ class Service final : public v1::Solver::Service {
                      v1::SolveReply* reply) override {
     return answer([&] {
       Job job(core_, request->session(), abandoned(context));
+      const Job::BlockBytes needed = job.block_bytes(*request);
+      const std::size_t size = request->b().size() == needed.b ? needed.x : 0;  // The job refuses another b.
+      if (size > kLongestMessage) {
+        throw Error(ErrorCode::out_of_resources,
+                    fmt::format("x would have {} bytes, too many for one message: use SolveStream", size));
+      }
       Reservation memory(core_.host_memory);
-      memory.grow_to(2 * request->b().size() + request->guess().size(), "a solve's vectors");
+      memory.grow_to(request->b().size() + request->guess().size() + size, "a solve's vectors");
       std::string& x = *reply->mutable_x();
-      x.resize(request->b().size());
+      x.resize(size);
       *reply->mutable_report() = job.solve(
           *request,
           {{bytes_of(request->b())}, {bytes_of(request->guess())}, {std::as_writable_bytes(std::span(x))}},
@@ -133,12 +141,10 @@ class Service final : public v1::Solver::Service {
                        grpc::ServerWriter<v1::RowSumsReply>* stream) override {
     return answer([&] {
       Job job(core_, request->session(), abandoned(context));
-      Reservation memory(core_.host_memory);
-      memory.grow_to(job.column_bytes(), "the row sums");
-      std::vector<std::byte> sums(job.column_bytes());
-      job.row_sums(request->options(), sums);
+      const HostArray sums(core_.host_memory, job.row_sums_bytes(request->options()), "the row sums");
+      job.row_sums(request->options(), sums.bytes());
       v1::RowSumsReply reply;
-      for (solvers::Bytes rest = sums; !rest.empty(); check_written(stream->Write(reply))) {
+      for (solvers::Bytes rest = sums.bytes(); !rest.empty(); check_written(stream->Write(reply))) {
         take_chunk(rest, *reply.mutable_sums());
       }
     });
@@ -160,6 +166,15 @@ class Service final : public v1::Solver::Service {
     });
   }
 
+  grpc::Status Probe(ServerContext* /*context*/, const v1::ProbeRequest* request,
+                     v1::ProbeReply* reply) override {
+    return answer([&] {
+      const Lifecycle::Request running(core_.lifecycle);
+      const std::lock_guard alone(probing_);
+      *reply = to_wire(core_.device.probe(request->repeats()));
+    });
+  }
+
   grpc::Status Stop(ServerContext* /*context*/, const v1::StopRequest* /*request*/,
                     v1::StopReply* /*reply*/) override {
     return answer([&] { core_.lifecycle.drain(); });
@@ -178,12 +193,12 @@ class Service final : public v1::Solver::Service {
     }
   }
 
-  /// Reads the rest of the part that `request` begins, solves it in place, and writes it back.
+  /// Reads the rest of the part that `request` begins, works on it, and writes the result back.
   void solve_part(Job& job, const v1::SolveRequest& request, SolveChannel& stream) {
-    const std::size_t size = job.block_bytes(request);
-    IncomingArray b(core_.host_memory, "b", size);
+    const Job::BlockBytes size = job.block_bytes(request);
+    IncomingArray b(core_.host_memory, "b", size.b);
     IncomingArray guess(core_.host_memory, "guess",
-                        request.with_guess() || !request.guess().empty() ? size : 0);
+                        request.with_guess() || !request.guess().empty() ? size.b : 0);
     const auto append = [&](const v1::SolveRequest& message) {
       b.append(bytes_of(message.b()));
       guess.append(bytes_of(message.guess()));
@@ -196,10 +211,13 @@ class Service final : public v1::Solver::Service {
       *interim.mutable_residuals() = std::move(residuals);
       return stream.Write(interim);
     };
+    std::span<std::byte> x = b.bytes();
+    std::optional<HostArray> product;
+    if (request.multiply()) x = product.emplace(core_.host_memory, size.x, "the product").bytes();
     v1::SolveReply reply;
     *reply.mutable_report() =
-        job.solve(request, {{b.bytes()}, {guess.bytes()}, {b.bytes()}}, v1::PATH_STREAM, send_residuals);
-    for (solvers::Bytes rest = b.bytes(); !rest.empty(); reply.clear_report()) {
+        job.solve(request, {{b.bytes()}, {guess.bytes()}, {x}}, v1::PATH_STREAM, send_residuals);
+    for (solvers::Bytes rest = x; !rest.empty(); reply.clear_report()) {
       take_chunk(rest, *reply.mutable_x());
       check_written(stream.Write(reply));
     }
@@ -207,6 +225,7 @@ class Service final : public v1::Solver::Service {
 
   Core& core_;
   std::shared_future<std::vector<std::string>> addresses_;  ///< Known only once calls can already arrive.
+  std::mutex probing_;  ///< Probes would spoil each other's times, and each takes memory.
 };
 
 }  // namespace

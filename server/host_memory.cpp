@@ -1,6 +1,7 @@
 #include "server/host_memory.hpp"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <numeric>
@@ -36,6 +37,12 @@ void Reservation::grow_to(std::size_t bytes, std::string_view purpose) {
   const std::int64_t more = static_cast<std::int64_t>(bytes) - bytes_;
   if (!budget_.try_take(more)) budget_.refuse(bytes, purpose);
   bytes_ += more;
+}
+
+HostArray::HostArray(HostBudget& budget, std::size_t size, std::string_view purpose) : reservation_(budget) {
+  reservation_.grow_to(size, purpose);
+  pages_ = std::make_unique<Mapping>(size);
+  madvise(bytes().data(), size, MADV_HUGEPAGE);  // Faults on small pages take longer than filling them.
 }
 
 IncomingArray::IncomingArray(HostBudget& budget, std::string_view name, std::size_t size)

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "proto/posix.hpp"
 #include "solvers/device/budget.hpp"
 
 namespace warmsolve::server {
@@ -42,6 +43,19 @@ class Reservation {
  private:
   HostBudget& budget_;
   std::int64_t bytes_ = 0;
+};
+
+/// Zeroed, page-aligned bytes that count against the budget.
+class HostArray {
+ public:
+  /// `size` is not 0. Throws an Error with the sizes if it does not fit.
+  HostArray(HostBudget& budget, std::size_t size, std::string_view purpose);
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return pages_->bytes(); }
+
+ private:
+  Reservation reservation_;
+  std::unique_ptr<Mapping> pages_;
 };
 
 /// An array of a declared size that arrives in chunks. It takes memory, and budget, only as they do.

@@ -47,12 +47,36 @@ Job::Job(Core& core, const std::string& session, std::function<bool()> abandoned
              [&core, abandoned = std::move(abandoned)] { return core.lifecycle.aborting() || abandoned(); }) {
 }
 
-std::size_t Job::column_bytes() const {
-  return session_->shape.rows() * scalar_bytes(scalar_type());
+Lengths Job::lengths_for(const v1::Options& options, bool multiply) const {
+  if (!multiply) return vector_lengths(session_->shape, options, multiply);
+  return vector_lengths(session_->shape, merge_options(session_->defaults, options), multiply);
 }
 
-std::size_t Job::block_bytes(const v1::SolveRequest& request) const {
-  return column_bytes() * columns_of(request);
+Job::BlockBytes Job::block_bytes(const v1::SolveRequest& request) const {
+  const Lengths lengths = lengths_for(request.options(), request.multiply());
+  const std::size_t row_bytes = columns_of(request) * scalar_bytes(scalar_type());
+  return {lengths.input * row_bytes, lengths.output * row_bytes};
+}
+
+std::size_t Job::row_sums_bytes(const v1::Options& options) const {
+  return lengths_for(options, /*multiply=*/true).output * scalar_bytes(scalar_type());
+}
+
+void Job::check_vectors(const v1::SolveRequest& request, const Vectors& vectors) const {
+  const bool guessed = request.with_guess() || !vectors.guess.bytes.empty();
+  if (request.multiply() && (guessed || request.monitor()))
+    throw Error(ErrorCode::invalid_input, "a product has no guess and no monitor");
+  const auto check_size = [&](std::string_view name, std::size_t size, std::size_t needed) {
+    if (size == needed) return;
+    const std::int64_t columns = columns_of(request);
+    throw Error(ErrorCode::invalid_input, fmt::format("{} has {} bytes, but {} x {} {} numbers need {}", name,
+                                                      size, needed / columns / scalar_bytes(scalar_type()),
+                                                      columns, choice_name(scalar_type()), needed));
+  };
+  const BlockBytes needed = block_bytes(request);
+  check_size("b", vectors.b.bytes.size(), needed.b);
+  check_size("x", vectors.x.bytes.size(), needed.x);
+  if (guessed) check_size("guess", vectors.guess.bytes.size(), needed.b);
 }
 
 void Job::throw_stopped() const {
@@ -79,15 +103,7 @@ v1::SolveReport Job::solve(const v1::SolveRequest& request, const Vectors& vecto
                            const ResidualSink& sink) {
   Settings settings = settings_for(request.options());
   const Parts parts{vectors, columns_of(request), request.first_column()};
-  const auto check_size = [&](std::string_view name, std::size_t size) {
-    if (size == block_bytes(request)) return;
-    throw Error(ErrorCode::invalid_input, fmt::format("{} has {} bytes, but {} x {} {} numbers need {}", name,
-                                                      size, session_->shape.rows(), parts.columns,
-                                                      choice_name(scalar_type()), block_bytes(request)));
-  };
-  check_size("b", vectors.b.bytes.size());
-  check_size("x", vectors.x.bytes.size());
-  if (request.with_guess() || !vectors.guess.bytes.empty()) check_size("guess", vectors.guess.bytes.size());
+  check_vectors(request, vectors);
 
   std::optional<ResidualFeed> feed;
   if (request.monitor()) {
@@ -102,7 +118,7 @@ v1::SolveReport Job::solve(const v1::SolveRequest& request, const Vectors& vecto
   }
 
   const double behind_update_ms = hold_matrix(MatrixLock::Purpose::solve);
-  v1::SolveReport report = solve_parts(parts, settings);
+  v1::SolveReport report = request.multiply() ? multiply(parts, settings) : solve_parts(parts, settings);
   if (!request.more()) hold_.reset();
   if (feed) feed->flush();  // Only now, so that a slow reader holds up no other request.
 
@@ -147,15 +163,34 @@ v1::SolveReport Job::solve_parts(const Parts& parts, const Settings& settings) {
 }
 
 v1::SolveReport Job::solve_block(const solvers::Block& block, const Settings& settings) {
+  v1::SolveReport report = take_turn(block, settings.merge_key, [&](auto requests) {
+    return session_->system->solve_together(requests, settings.options);
+  });
+  session_->solves += block.columns;
+  return report;
+}
+
+/// All the columns go at once, so that a dense matrix is read or streamed as few times as can be.
+v1::SolveReport Job::multiply(const Parts& parts, const Settings& settings) {
+  v1::SolveReport report = take_turn(parts.slice(0, parts.columns), std::nullopt, [&](auto requests) {
+    std::vector<solvers::Reply> replies(1);
+    replies[0].report = session_->system->multiply(requests[0].block, settings.options, requests[0].stop);
+    return replies;
+  });
+  report.clear_columns();
+  report.clear_reason();
+  return report;
+}
+
+v1::SolveReport Job::take_turn(const solvers::Block& block, std::optional<std::string_view> merge_key,
+                               const SolveQueue::Solver& solver) {
   const std::stop_token stop = watch_.token();
   if (stop.stop_requested()) throw_stopped();
-  const auto solved = session_->queue.solve({block, stop}, settings.merge_key, [&](auto requests) {
-    return core_.sessions.with_room(
-        [&] { return session_->system->solve_together(requests, settings.options); });
+  const auto solved = session_->queue.solve({block, stop}, merge_key, [&](auto requests) {
+    return core_.sessions.with_room([&] { return solver(requests); });
   });
   // A client that has given up may have put x to another use by now, so a staged x must not follow.
   if (!solved || stop.stop_requested()) throw_stopped();
-  session_->solves += block.columns;
   v1::SolveReport report = to_wire(solved->report);
   report.mutable_timing_ms()->set_queue(solved->queue_ms);
   return report;
@@ -197,13 +232,14 @@ std::vector<std::size_t> Job::update_bytes(const v1::UpdateHeader& header) const
 }
 
 v1::UpdateReport Job::update(const v1::UpdateHeader& header, std::span<const solvers::Bytes> arrays,
-                             v1::Path path) {
+                             v1::Path path, std::shared_ptr<void> values_owner) {
   check_array_sizes(*v1::UpdateRequest::descriptor(), arrays, update_bytes(header));
   const double queue_ms = hold_matrix(MatrixLock::Purpose::update);
   const solvers::Update update{.values = arrays[0],
                                .preconditioning_values = arrays[1],
                                .setup = to_solver(header.setup()),
-                               .make_room = [this] { return core_.sessions.make_room(); }};
+                               .make_room = [this] { return core_.sessions.make_room(); },
+                               .values_owner = std::move(values_owner)};
   v1::UpdateReport report =
       to_wire(core_.sessions.with_room([&] { return session_->system->update(update); }));
   ++session_->updates;

@@ -2,11 +2,14 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "proto/wire.hpp"
 #include "server/core.hpp"
 #include "server/residual_feed.hpp"
 #include "server/staging.hpp"
@@ -22,12 +25,16 @@ class Job {
   Job(Core& core, const std::string& session, std::function<bool()> abandoned);
 
   [[nodiscard]] v1::ScalarType scalar_type() const { return session_->shape.scalar_type(); }
-  [[nodiscard]] std::size_t column_bytes() const;
 
-  /// The size of each of a request's vectors.
-  [[nodiscard]] std::size_t block_bytes(const v1::SolveRequest& request) const;
+  struct BlockBytes {
+    std::size_t b;  ///< And the guess.
+    std::size_t x;
+  };
+  [[nodiscard]] BlockBytes block_bytes(const v1::SolveRequest& request) const;
+  [[nodiscard]] std::size_t row_sums_bytes(const v1::Options& options) const;
 
-  /// If the request asks for residuals, `sink` gets them on another thread, and only until this returns.
+  /// Solves, or multiplies. If the request asks for residuals, `sink` gets them on another thread, and only
+  /// until this returns.
   v1::SolveReport solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Path path,
                         const ResidualSink& sink = {});
 
@@ -36,7 +43,7 @@ class Job {
   /// The sizes of an update's arrays. Refuses whatever the header alone shows to be wrong.
   [[nodiscard]] std::vector<std::size_t> update_bytes(const v1::UpdateHeader& header) const;
   v1::UpdateReport update(const v1::UpdateHeader& header, std::span<const solvers::Bytes> arrays,
-                          v1::Path path);
+                          v1::Path path, std::shared_ptr<void> values_owner = {});
 
  private:
   struct Settings {
@@ -45,11 +52,17 @@ class Job {
   };
 
   [[nodiscard]] Settings settings_for(const v1::Options& options) const;
+  [[nodiscard]] Lengths lengths_for(const v1::Options& options, bool multiply) const;
+  void check_vectors(const v1::SolveRequest& request, const Vectors& vectors) const;
   /// Returns the time that it waited, in milliseconds.
   double hold_matrix(MatrixLock::Purpose purpose);
   [[nodiscard]] bool is_worth_staging(const Parts& parts) const;
   v1::SolveReport solve_parts(const Parts& parts, const Settings& settings);
   v1::SolveReport solve_block(const solvers::Block& block, const Settings& settings);
+  v1::SolveReport multiply(const Parts& parts, const Settings& settings);
+  /// Waits for the session's turn, and throws if the client gives up.
+  v1::SolveReport take_turn(const solvers::Block& block, std::optional<std::string_view> merge_key,
+                            const SolveQueue::Solver& solver);
   [[noreturn]] void throw_stopped() const;
 
   Core& core_;

@@ -32,7 +32,10 @@ v1::LinkReply Link::answer(const v1::LinkRequest& request) {
       *reply.mutable_update() = update(request.update());
       break;
     case v1::LinkRequest::kScratch:
-      reply.set_region(replace_scratch(request.scratch()));
+      reply.set_region(replace_scratch(RegionKind::scratch, request.scratch()));
+      break;
+    case v1::LinkRequest::kHostScratch:
+      reply.set_region(replace_scratch(RegionKind::host_scratch, request.host_scratch()));
       break;
     case v1::LinkRequest::kCopy:
       *reply.mutable_copies() = copy(request.copy());
@@ -103,7 +106,9 @@ v1::SessionInfo Link::upload(const v1::LinkUpload& message) {
     held[k] = regions_->resolve(message.arrays(k), array_field(*v1::UploadRequest::descriptor(), k).name());
     arrays[k] = held[k].bytes;
   }
-  return to_wire(*upload.finish(arrays, transport_.abandoned, arrival_ms()), core_.device_name);
+  constexpr int kValues = 2;
+  const Arrival arrival{arrival_ms(), take_over(message.arrays(kValues), held[kValues])};
+  return to_wire(*upload.finish(arrays, transport_.abandoned, arrival), core_.device_name);
 }
 
 v1::UpdateReport Link::update(const v1::LinkUpdate& message) {
@@ -115,7 +120,7 @@ v1::UpdateReport Link::update(const v1::LinkUpdate& message) {
   const bool in_device_buffer = (values.bytes.empty() ? second : values).kind == RegionKind::device_buffer;
   v1::UpdateReport report =
       job.update(message.header(), std::array<solvers::Bytes, 2>{values.bytes, second.bytes},
-                 in_device_buffer ? v1::PATH_DEVICE : transport_.path);
+                 in_device_buffer ? v1::PATH_DEVICE : transport_.path, take_over(message.values(), values));
   report.mutable_timing_ms()->set_upload(report.timing_ms().upload() + arrival);
   return report;
 }
@@ -138,11 +143,19 @@ void Link::drop_scratch() {
   scratch_.reset();
 }
 
-std::uint64_t Link::replace_scratch(std::uint64_t size) {
+std::shared_ptr<void> Link::take_over(const v1::Range& range, const RegionBytes& values) {
+  const bool taken =
+      values.kind == RegionKind::host_scratch && range.offset() == 0 && regions_->forget(range.region());
+  return taken ? values.region : nullptr;
+}
+
+std::uint64_t Link::replace_scratch(RegionKind kind, std::uint64_t size) {
   drop_scratch();
   if (size == 0) return 0;
   core_.lifecycle.check_serving();
-  return scratch_.emplace(core_.lifecycle, regions_->add(make_scratch(core_.device, size))).region;
+  auto region = kind == RegionKind::scratch ? make_scratch(core_.device, size)
+                                            : make_host_scratch(core_.host_memory, size);
+  return scratch_.emplace(core_.lifecycle, regions_->add(std::move(region))).region;
 }
 
 }  // namespace warmsolve::server

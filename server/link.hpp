@@ -46,7 +46,10 @@ class Link {
   v1::SessionInfo upload(const v1::LinkUpload& message);
   v1::UpdateReport update(const v1::LinkUpdate& message);
   v1::Copies copy(const v1::LinkCopy& message);
-  std::uint64_t replace_scratch(std::uint64_t size);
+  std::uint64_t replace_scratch(RegionKind kind, std::uint64_t size);
+  /// Takes host scratch that starts with these values out of the client's reach, so that a session may keep
+  /// it.
+  std::shared_ptr<void> take_over(const v1::Range& range, const RegionBytes& values);
   void drop_scratch();
   [[nodiscard]] double arrival_ms() const { return scratch_ ? scratch_->age.ms() : 0; }
 

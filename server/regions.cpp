@@ -70,6 +70,17 @@ class DeviceRegion final : public Region {
   std::size_t size_;
 };
 
+class HostScratch final : public Region {
+ public:
+  HostScratch(HostBudget& budget, std::size_t size) : array_(budget, size, "the matrix") {}
+
+  [[nodiscard]] RegionKind kind() const override { return RegionKind::host_scratch; }
+  [[nodiscard]] std::span<std::byte> bytes() const override { return array_.bytes(); }
+
+ private:
+  HostArray array_;
+};
+
 }  // namespace
 
 std::shared_ptr<Region> make_scratch(solvers::Device& device, std::size_t size) {
@@ -80,6 +91,10 @@ std::shared_ptr<Region> make_scratch(solvers::Device& device, std::size_t size) 
                 fmt::format("the device cannot spare {} bytes of scratch", size));
   }
   return std::make_shared<DeviceRegion>(RegionKind::scratch, std::move(memory), size);
+}
+
+std::shared_ptr<Region> make_host_scratch(HostBudget& budget, std::size_t size) {
+  return std::make_shared<HostScratch>(budget, size);
 }
 
 RegionPool::RegionPool(Core& core)

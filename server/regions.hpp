@@ -21,6 +21,7 @@ enum class RegionKind {
   shared,         ///< Host memory that the client maps, registered with the device.
   device_buffer,  ///< Device memory that the client maps.
   scratch,        ///< Device memory that only the daemon maps.
+  host_scratch,   ///< Host memory that only the daemon maps.
 };
 
 /// Memory that one client can change at any time, so nothing in it is trusted.
@@ -31,8 +32,9 @@ class Region {
   [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
 };
 
-/// Throws an Error unless the device has memory to spare.
+/// These throw an Error unless the device has memory to spare, or the budget has room.
 std::shared_ptr<Region> make_scratch(solvers::Device& device, std::size_t size);
+std::shared_ptr<Region> make_host_scratch(HostBudget& budget, std::size_t size);
 
 /// Makes the regions that clients map, and frees them on a thread of its own: that waits for whatever the GPU
 /// is running. It must outlive them. Thread-safe.
@@ -66,7 +68,9 @@ struct RegionBytes {
   std::span<std::byte> bytes;
   RegionKind kind = RegionKind::shared;
 
-  [[nodiscard]] bool on_device() const { return kind != RegionKind::shared; }
+  [[nodiscard]] bool on_device() const {
+    return kind == RegionKind::device_buffer || kind == RegionKind::scratch;
+  }
 };
 
 /// One client's regions. Thread-safe; its members throw Errors.

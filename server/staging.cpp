@@ -25,15 +25,18 @@ std::int64_t Parts::count() const {
 
 solvers::Block Parts::block(std::int64_t k) const {
   const std::int64_t first = k * solvers::kWidestBlock;
-  const std::int64_t width = std::min<std::int64_t>(solvers::kWidestBlock, columns - first);
-  const auto slice = [&](auto all) {
+  return slice(first, std::min<std::int64_t>(solvers::kWidestBlock, columns - first));
+}
+
+solvers::Block Parts::slice(std::int64_t first, std::int64_t width) const {
+  const auto cut = [&](auto all) {
     const std::size_t column_bytes = all.size() / columns;
     return all.subspan(first * column_bytes, width * column_bytes);
   };
   return {.columns = width,
-          .b = slice(vectors.b.bytes),
-          .guess = slice(vectors.guess.bytes),
-          .x = slice(vectors.x.bytes),
+          .b = cut(vectors.b.bytes),
+          .guess = cut(vectors.guess.bytes),
+          .x = cut(vectors.x.bytes),
           .first_column = first_column + first,
           .on_device = !vectors.any_on_host()};
 }

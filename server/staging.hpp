@@ -38,6 +38,8 @@ struct Parts {
   [[nodiscard]] std::int64_t count() const;
   /// The k-th, where its vectors lie.
   [[nodiscard]] solvers::Block block(std::int64_t k) const;
+  /// Likewise, any run of columns.
+  [[nodiscard]] solvers::Block slice(std::int64_t first, std::int64_t width) const;
 };
 
 /// Device memory for vectors on their way, or null unless it leaves most of what is free to the solvers.

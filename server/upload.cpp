@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <limits>
 #include <utility>
 
 #include "proto/options.hpp"
@@ -59,6 +60,14 @@ std::vector<std::size_t> array_sizes(const v1::UploadHeader& header) {
           second.values};
 }
 
+void check_resident_limit(const v1::UploadHeader& header) {
+  if (!header.has_resident_limit()) return;
+  if (!is_dense(header.shape().layout()) || !header.content_key().empty()) {
+    throw Error(ErrorCode::invalid_input, "resident_limit is only for a dense matrix with no content_key");
+  }
+  at_most(std::numeric_limits<std::int64_t>::max(), "resident_limit", header.resident_limit());
+}
+
 }  // namespace
 
 Upload::Upload(Core& core, const v1::UploadHeader& header)
@@ -70,6 +79,7 @@ Upload::Upload(Core& core, const v1::UploadHeader& header)
     throw Error(ErrorCode::invalid_input,
                 "a session with a content_key can have neither a name nor defaults");
   }
+  check_resident_limit(header);
   if (header.name().empty()) return;
   check_session_name(header.name());
   if (!header.replace()) core.sessions.check_name_is_free(header.name());
@@ -86,6 +96,7 @@ solvers::SystemInput Upload::input_of(std::span<const solvers::Bytes> arrays) co
                              .near_nullspace = arrays[4],
                              .nullspace = arrays[5],
                              .host_budget = &core_.host_memory};
+  if (header_.has_resident_limit()) input.resident_limit = header_.resident_limit();
   if (header_.has_preconditioning())
     input.preconditioning = {to_solver(header_.preconditioning()), arrays[6], arrays[7], arrays[8]};
   return input;
@@ -105,8 +116,9 @@ void Upload::prepare(Session& session) {
 }
 
 SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std::function<bool()>& abandoned,
-                              double arrival_ms) {
-  const solvers::SystemInput input = input_of(arrays);
+                              const Arrival& arrival) {
+  solvers::SystemInput input = input_of(arrays);
+  input.values_owner = arrival.values_owner;
   auto session = std::make_shared<Session>();
   session->name = header_.name();
   session->content_key = header_.content_key();
@@ -114,14 +126,14 @@ SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std:
   session->shape = header_.shape();
   if (header_.has_preconditioning()) session->preconditioning = header_.preconditioning();
   session->pattern_key = header_.pattern_key();
-  session->unreported_arrival_ms = arrival_ms;
+  session->unreported_arrival_ms = arrival.ms;
 
   const auto create = [&] { return core_.device.create_system(input); };
   const bool hopeless =
       std::cmp_greater(input.row_indices.size() + input.column_indices.size() + input.values.size(),
                        core_.device.info().memory_limit);
   session->system = hopeless ? create() : core_.sessions.with_room(create);  // Evict nothing in vain.
-  if (!session->name.empty()) prepare(*session);
+  if (!session->name.empty() && input.shape.rows == input.shape.columns) prepare(*session);
   if (abandoned()) throw Error(ErrorCode::cancelled, "cancelled");
 
   session = core_.sessions.add(session, header_.replace());

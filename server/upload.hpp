@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,12 @@
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::server {
+
+/// How an upload's arrays came, where they came through scratch.
+struct Arrival {
+  double ms = 0;
+  std::shared_ptr<void> values_owner;  ///< As in solvers::SystemInput.
+};
 
 /// A system on its way in, over any transport. Its members throw Errors.
 class Upload {
@@ -19,10 +26,9 @@ class Upload {
   /// Of the arrays of an UploadRequest, in its order.
   [[nodiscard]] const std::vector<std::size_t>& sizes() const { return sizes_; }
 
-  /// Puts the system on the device and in the table, unless its client has given up meanwhile. `arrival_ms`
-  /// is the time that it took to bring the arrays to the device, if they are there.
+  /// Puts the system on the device and in the table, unless its client has given up meanwhile.
   SessionPointer finish(std::span<const solvers::Bytes> arrays, const std::function<bool()>& abandoned,
-                        double arrival_ms = 0);
+                        const Arrival& arrival = {});
 
  private:
   [[nodiscard]] solvers::SystemInput input_of(std::span<const solvers::Bytes> arrays) const;
