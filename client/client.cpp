@@ -66,6 +66,16 @@ struct UniformSystem {
   OwnedNumbers preconditioning_values;
 };
 
+void tie(detail::Connection& connection, const std::string& session) {
+  const std::lock_guard lock(connection.anchor_mutex);
+  if (!connection.anchor)
+    connection.anchor.emplace(connection.local ? static_cast<detail::Links&>(*connection.local)
+                                               : connection.remote);
+  v1::LinkRequest request;
+  request.set_tie(session);
+  (*connection.anchor)->ask(request);
+}
+
 std::size_t bytes_for(std::size_t count, std::size_t unit) {
   if (count <= std::numeric_limits<std::ptrdiff_t>::max() / unit) return count * unit;
   throw Error(ErrorCode::out_of_resources, fmt::format("cannot allocate {} numbers", count));
@@ -100,8 +110,10 @@ Session Client::upload(const SystemView& system, const UploadSettings& settings)
   if (settings.resident_limit) header.set_resident_limit(*settings.resident_limit);
   // Whoever opens it by name has not seen its pattern.
   if (!settings.name.empty()) header.set_pattern_key(detail::pattern_keys(system));
-  return {connection_, detail::send_upload(*connection_, header, UniformSystem(system).view, settings.path,
-                                           settings.control)};
+  const v1::SessionInfo info =
+      detail::send_upload(*connection_, header, UniformSystem(system).view, settings.path, settings.control);
+  if (settings.temporary) tie(*connection_, info.id());
+  return {connection_, info};
 }
 
 Session Client::find_or_upload(const SystemView& system, const Control& control) const {

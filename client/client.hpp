@@ -33,6 +33,9 @@ struct UploadSettings {
   Control control;
   /// The most bytes of a dense matrix that stay on the device; the rest is streamed. Absent: as many as fit.
   std::optional<std::int64_t> resident_limit;
+  /// Have the daemon drop the session once this client, its copies and its sessions are gone, even by a
+  /// crash.
+  bool temporary = false;
 };
 
 /// A connection to one run of a daemon. Copyable and thread-safe; calls throw Error.

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 
 #include "client/local_links.hpp"
@@ -24,6 +26,9 @@ struct Connection {
   Rpc rpc;
   RemoteLinks remote;
   std::shared_ptr<LocalLinks> local;  ///< Null without shared memory.
+  std::mutex anchor_mutex;
+  std::optional<Links::Loan>
+      anchor;  ///< The link to which temporary sessions are tied. Nothing else uses it.
   ThreadPool async_solves{kMostAsyncSolves, {}};
 };
 

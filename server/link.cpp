@@ -17,6 +17,9 @@ Link::Link(Core& core, std::shared_ptr<RegionTable> regions, Transport transport
 
 Link::~Link() {
   drop_scratch();
+  for (const auto& tied : tied_) {
+    if (const SessionPointer session = tied.lock()) core_.sessions.forget(*session);
+  }
 }
 
 v1::LinkReply Link::answer(const v1::LinkRequest& request) {
@@ -42,6 +45,10 @@ v1::LinkReply Link::answer(const v1::LinkRequest& request) {
       break;
     case v1::LinkRequest::kRelease:
       regions_->release(request.release());
+      break;
+    case v1::LinkRequest::kTie:
+      std::erase_if(tied_, [](const auto& tied) { return tied.expired(); });
+      tied_.push_back(core_.sessions.find(request.tie()));
       break;
     default:
       throw Error(ErrorCode::invalid_input, "unknown kind of request for this transport");

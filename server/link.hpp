@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "server/job.hpp"
 #include "server/regions.hpp"
@@ -57,6 +58,7 @@ class Link {
   std::shared_ptr<RegionTable> regions_;
   Transport transport_;
   std::optional<Scratch> scratch_;
+  std::vector<std::weak_ptr<Session>> tied_;
   std::optional<Job> job_;   ///< Lasts from a solve's first part to its last.
   std::string job_session_;  ///< As that part named it.
 };

@@ -84,6 +84,11 @@ void SessionTable::drop(const std::string& reference) {
   spdlog::info("dropped session {}", session->id);
 }
 
+void SessionTable::forget(const Session& session) {
+  const std::lock_guard lock(mutex_);
+  if (by_reference_.contains(session.id)) erase_locked(session);
+}
+
 std::vector<SessionPointer> SessionTable::all() const {
   const std::lock_guard lock(mutex_);
   return by_age_;

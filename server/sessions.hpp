@@ -59,6 +59,9 @@ class SessionTable {
   [[nodiscard]] SessionPointer find_by_content(const std::string& key) const;
   void drop(const std::string& reference);
 
+  /// Drops it, if it is still here.
+  void forget(const Session& session);
+
   /// Oldest first.
   [[nodiscard]] std::vector<SessionPointer> all() const;
 
