@@ -2,7 +2,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(warmsolve_solvers STATIC
   device.cpp input.cpp device/budget.cpp
-  device/cpu/half.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp device/cpu/transfers.cpp
+  device/cpu/half.cpp device/cpu/intervals.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
+  device/cpu/transfers.cpp
   krylov/verdict.cpp
   choice/ageing.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
 target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct OpenMP::OpenMP_CXX)
@@ -12,8 +13,8 @@ set(devices cpp)
 if(WARMSOLVE_HAS_CUDA)
   list(APPEND devices cu)
   target_sources(warmsolve_solvers PRIVATE
-    device/cuda/exported.cu device/cuda/hardware.cu device/cuda/loop.cu device/cuda/queue.cu device/cuda/sort.cu
-    device/cuda/transfers.cu)
+    device/cuda/exported.cu device/cuda/hardware.cu device/cuda/intervals.cu device/cuda/loop.cu device/cuda/queue.cu
+    device/cuda/sort.cu device/cuda/transfers.cu)
   target_compile_definitions(warmsolve_solvers PRIVATE WARMSOLVE_HAS_CUDA)
   # The static runtime loads the driver when it is first used, so one binary runs with or without a GPU.
   target_link_libraries(warmsolve_solvers PRIVATE CUDA::cudart_static)
@@ -43,7 +44,7 @@ endfunction()
 set(fields float64 complex128)
 set(types float64 complex128 float32 complex64)
 
-compile_algorithms(lockstep float64 device/lockstep.cpp)
+compile_algorithms(lockstep float64 device/lockstep.cpp device/recorder.cpp)
 compile_algorithms(device float64 pinned.cpp probe.cpp resident_device.cpp)
 compile_algorithms(matrix "${fields}"
   guess/history.cpp

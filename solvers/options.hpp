@@ -73,6 +73,7 @@ struct SolveOptions {
   Orientation orientation = Orientation::plain;
   Guess guess = Guess::zero;
   bool keep_history = false;
+  bool log_events = false;  ///< Fills the report's events, which slows this request. It must come alone.
   /// A dense multiply works in square blocks with this many rows, at least 1. Absent: as suits the device.
   std::optional<std::int64_t> dense_block;
   Monitor monitor;

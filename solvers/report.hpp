@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "solvers/events.hpp"
 #include "solvers/input.hpp"
 
 namespace warmsolve::solvers {
@@ -66,6 +67,8 @@ struct SolveReport {
   std::string factors;             ///< Of the direct method: cudss or mumps; if dense, lu or cholesky.
   std::string choice;              ///< For users: why `auto` took this solver. Empty if it had no say.
   int block_width = 1;             ///< The most columns, other requests' included, that ran as one block.
+  double assembly_ms = 0;          ///< The part of setup_ms that assembled and analysed the matrix.
+  Events events;                   ///< Under log_events: what ran between the copies, set-up aside.
 };
 
 struct UpdateReport {

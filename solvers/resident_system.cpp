@@ -56,7 +56,7 @@ class ResidentSystem final : public SystemBase {
                                                input.host_budget,
                                                [this](double ms) { unreported_setup_ms_ += ms; });
     queue_.wait();
-    unreported_setup_ms_ = setup.ms();
+    unreported_setup_ms_ = unreported_assembly_ms_ = setup.ms();
     publish_info();
   }
 

@@ -25,6 +25,9 @@ using Narrow = float;
 
 inline constexpr bool kComplex = !RealNumber<Scalar>;
 
+/// What one addition or multiplication of Scalars counts as, on average.
+inline constexpr double kRealFlops = kComplex ? 4 : 1;
+
 /// float or double.
 template <class Value>
 using RealOf = decltype(real(Value{}));

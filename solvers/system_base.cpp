@@ -116,6 +116,7 @@ void SystemBase::conclude(SolveReport& report) {
   if (cancelled != report.columns.end()) return report.columns.resize(cancelled - report.columns.begin() + 1);
   report.upload_ms = std::exchange(unreported_upload_ms_, 0);
   report.setup_ms = std::exchange(unreported_setup_ms_, 0);
+  report.assembly_ms = std::exchange(unreported_assembly_ms_, 0);
   report.warm = report.setup_ms == 0;
 }
 
@@ -139,6 +140,7 @@ SolveReport SystemBase::multiply_by(ProductShape shape, const Product& product, 
     const Count columns = std::min(width, block.columns - first);
     copy_values(queue_, block, report.to_device, x, &block.b[first * inputs * sizeof(Work)],
                 columns * inputs);
+    const EventLog log(queue_, options.log_events ? &report.events : nullptr);
     const Stopwatch working;
     queue_.start_clock();
     const FiniteCheck check(queue_, x, inputs, columns);

@@ -77,6 +77,7 @@ class SystemBase : public System {
   Panel panel_{queue_};
   double unreported_upload_ms_ = 0;
   double unreported_setup_ms_ = 0;
+  double unreported_assembly_ms_ = 0;  ///< A part of the set-up.
 
  private:
   struct Setting;

@@ -21,6 +21,7 @@
 #include <optional>
 
 #include "solvers/device/buffer.hpp"
+#include "solvers/device/event.hpp"
 #include "solvers/device/totals.hpp"
 
 namespace warmsolve::solvers::WS_DEVICE {

@@ -21,6 +21,7 @@ struct Step {
   Run* run;
   const void* subject;  ///< Steps are joined where they agree in `run` and in this. Null: never.
   const int* gate;
+  int charge;  ///< What the event log books for it, or -1.
   alignas(16) std::array<std::byte, 480> bytes;
 
   template <class Task>
@@ -29,11 +30,14 @@ struct Step {
   }
 };
 
+int charge_for_step(const Recorder& recorder);
+
 /// `task` is copied as its bytes, like a kernel's arguments.
 template <class Task>
 void put_off(Queue& queue, Step::Run* run, const void* subject, const Task& task) {
   static_assert(sizeof(Task) <= sizeof(Step::bytes));
-  Step& step = queue.steps()->emplace_back(Step{run, subject, queue.gate()});
+  const int charge = queue.recorder() != nullptr ? charge_for_step(*queue.recorder()) : -1;
+  Step& step = queue.steps()->emplace_back(Step{run, subject, queue.gate(), charge});
   std::memcpy(step.bytes.data(), static_cast<const void*>(&task), sizeof(Task));
 }
 
@@ -77,13 +81,14 @@ class Lockstep {
   Lockstep& operator=(const Lockstep&) = delete;
 
  private:
-  Lockstep(Queue& queue, int columns) : queue_(queue), steps_(columns) {}
-  ~Lockstep() { queue_.steps_ = nullptr; }
+  Lockstep(Queue& queue, int columns);
+  ~Lockstep();
 
   void flush();
 
   Queue& queue_;
   std::vector<std::vector<Step>> steps_;
+  std::size_t first_charge_;
 };
 
 }  // namespace warmsolve::solvers::WS_DEVICE

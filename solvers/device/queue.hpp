@@ -13,6 +13,7 @@
 
 namespace warmsolve::solvers::WS_DEVICE {
 
+class Recorder;
 struct Step;
 
 /// An ordered stream of work on one device, and the account of the memory that it holds. Work may still be
@@ -89,6 +90,9 @@ class Queue {
   [[nodiscard]] const int* gate() const { return trunk_->gate_; }
   /// Where kernels are put off to, if they are: see lockstep.hpp.
   [[nodiscard]] std::vector<Step>* steps() const { return trunk_->steps_; }
+  /// Null unless events are being logged: see event.hpp.
+  [[nodiscard]] Recorder* recorder() const { return trunk_->recorder_; }
+  void record_with(Recorder* recorder) { trunk_->recorder_ = recorder; }
   [[nodiscard]] Native& native() const { return *trunk_->native_; }
   [[nodiscard]] Budget& budget() const { return hardware_.budget(); }
   /// For libraries: a cudaStream_t, or null on the CPU.
@@ -109,6 +113,7 @@ class Queue {
   void* mailbox_ = nullptr;
   const int* gate_ = nullptr;
   std::vector<Step>* steps_ = nullptr;
+  Recorder* recorder_ = nullptr;
   Count width_ = 1;
   Count bytes_ = 0;
   Count peak_bytes_ = 0;

@@ -30,6 +30,7 @@ class Bicgstab final : public Method {
       : queue_(request.queue),
         operation_(request, preconditioner, judges_preconditioned(request, preconditioner)),
         n_(request.matrix.rows()),
+        event_(queue_, n_, operation_.port()),
         scalars_(queue_, 1),
         d_(queue_, n_),
         r_(queue_, n_),
@@ -41,9 +42,10 @@ class Bicgstab final : public Method {
         t_(queue_, n_) {}
 
   void start(const Work* residual, double scale, const Progress& initial) override {
+    const Operation::Start first = operation_.start(residual, scale);
     reduce<Sums<1>>(
-        queue_, n_,
-        [first = operation_.start(residual, scale), d = d_.data(), r = r_.data()] WS_KERNEL(Index i) {
+        event_(kStart), n_,
+        [first, d = d_.data(), r = r_.data()] WS_KERNEL(Index i) {
           const auto scaled = static_cast<Work>(first.scale * first.vector[i]);
           r[i] = scaled;
           d[i] = 0;
@@ -67,7 +69,7 @@ class Bicgstab final : public Method {
     Work* t = t_.data();
 
     // p = r + β (p - ω v), p̂ = M⁻¹p
-    for_each_with(operation_.port(), queue_, n_, [=] WS_KERNEL(Index i, auto port) {
+    for_each_with(operation_.port(), event_(kTurn), n_, [=] WS_KERNEL(Index i, auto port) {
       const bool renewing = s->renewing;
       const Work residual = r[i];
       const Work turned =
@@ -92,7 +94,7 @@ class Bicgstab final : public Method {
 
     // r -= α v, ŝ = M⁻¹r. That may be enough.
     reduce_with<Sums<1>>(
-        operation_.port(), queue_, n_,
+        operation_.port(), event_(kAxpy), n_,
         [=] WS_KERNEL(Index i, auto port) {
           const Work next = r[i] - static_cast<Work>(s->alpha) * v[i];
           feed(port, i, next, s_hat);
@@ -114,7 +116,7 @@ class Bicgstab final : public Method {
         [=] WS_KERNEL(const Dots<2>& dots) { s->omega = finite_ratio(dots[0], dots[1]); });
 
     // d += α p̂ + ω ŝ, r -= ω t, ρ = shadow·r, β = (ρ / ρ_previous) (α / ω)
-    reduce<Dots<2>>(queue_, n_, joined([=] WS_KERNEL(Index i) {
+    reduce<Dots<2>>(event_(kMaxpy), n_, joined([=] WS_KERNEL(Index i) {
                       const auto omega = static_cast<Work>(s->omega);
                       const Work next = r[i] - omega * t[i];
                       const Scalar rho = dot(shadow[i], next);
@@ -141,7 +143,7 @@ class Bicgstab final : public Method {
   }
 
   void correct(const Work* base, double scale, Work* x) override {
-    for_each(queue_, n_,
+    for_each(event_.correction(base, {.vectors = 1, .flops = 1}), n_,
              [=, s = scalars_.data(), d = d_.data(), p_hat = p_hat_.data(), unit = operation_.unit(),
               undo = 1 / scale] WS_KERNEL(Index i) {
                x[i] = corrected(base, i, unit * (d[i] + (s->halfway ? s->alpha * p_hat[i] : 0)), undo);
@@ -151,9 +153,15 @@ class Bicgstab final : public Method {
   [[nodiscard]] Progress* progress() const override { return &scalars_.data()->progress; }
 
  private:
+  static constexpr VectorKernel kStart{"VecScale", {.vectors = 3, .flops = 3}, VectorKernel::fused};
+  static constexpr VectorKernel kTurn{"VecAXPBYPCZ", {.vectors = 4, .flops = 4}, VectorKernel::feeds};
+  static constexpr VectorKernel kAxpy{"VecAXPY", {.vectors = 3, .flops = 4}, VectorKernel::feeds};
+  static constexpr VectorKernel kMaxpy{"VecMAXPY", {.vectors = 8, .flops = 10}, VectorKernel::fused};
+
   Queue& queue_;
   Operation operation_;
   Index n_;
+  VectorEvents event_;
   Buffer<BicgstabScalars> scalars_;
   Buffer<Work> d_;
   Buffer<Work> r_;

@@ -30,6 +30,7 @@ class ConjugateGradients final : public Method {
         port_(preconditioner.port()),
         judges_z_(judges_preconditioned(request, preconditioner)),
         n_(matrix_.rows()),
+        event_(queue_, n_, port_),
         scalars_(queue_, 1),
         d_(queue_, n_),
         r_(queue_, n_),
@@ -39,7 +40,7 @@ class ConjugateGradients final : public Method {
   void start(const Work* residual, double scale, const Progress& initial) override {
     CgScalars* s = scalars_.data();
     reduce_with<Sums<1>>(
-        port_, queue_, n_,
+        port_, event_(kStart), n_,
         [=, d = d_.data(), r = r_.data(), p = p_.data()] WS_KERNEL(Index i, auto port) {
           const auto scaled = static_cast<Work>(scale * residual[i]);
           const double rho = port.put(i, scaled);
@@ -66,7 +67,7 @@ class ConjugateGradients final : public Method {
     if (!judges_z_) preconditioner_.apply(&s->rho);
 
     // p = z + (ρ / ρ_previous) p. The last iteration's d += α p waited for this kernel, which reads p anyway.
-    for_each_with(port_, queue_, n_, [=] WS_KERNEL(Index i, auto port) {
+    for_each_with(port_, event_(kAypx), n_, [=] WS_KERNEL(Index i, auto port) {
       const auto previous = static_cast<Work>(p[i]);
       const Work direction =
           port.get(i, r + i) + static_cast<Real>(s->rho * s->inverse_previous_rho) * previous;
@@ -97,7 +98,7 @@ class ConjugateGradients final : public Method {
 
     // r -= α q
     reduce_with<Sums<2>>(
-        port_, queue_, n_,
+        port_, event_(kAxpy), n_,
         [=] WS_KERNEL(Index i, auto port) {
           const Work next = r[i] - static_cast<Real>(s->alpha) * q[i];
           const double rho = port.put(i, next);
@@ -112,13 +113,14 @@ class ConjugateGradients final : public Method {
 
     preconditioner_.apply(&s->rho);
     reduce_with<Sums<1>>(
-        port_, queue_, n_, [=] WS_KERNEL(Index i, auto port) { return Sums<1>{squared(port.get(i, r + i))}; },
+        port_, event_(kNormOfZ), n_,
+        [=] WS_KERNEL(Index i, auto port) { return Sums<1>{squared(port.get(i, r + i))}; },
         [=] WS_KERNEL(const Sums<1>& squares) { s->progress.count(squares[0]); });
   }
 
   void correct(const Work* base, double scale, Work* x) override {
     for_each(
-        queue_, n_,
+        event_.correction(base, {.vectors = 1 + kP, .flops = 2}), n_,
         joined([=, s = scalars_.data(), d = d_.data(), p = p_.data(), undo = 1 / scale] WS_KERNEL(Index i) {
           x[i] = corrected(base, i, d[i] + s->alpha * static_cast<Work>(p[i]), undo);
         }));
@@ -127,6 +129,12 @@ class ConjugateGradients final : public Method {
   [[nodiscard]] Progress* progress() const override { return &scalars_.data()->progress; }
 
  private:
+  static constexpr double kP = 1.0 * sizeof(Direction) / sizeof(Work);  ///< What p counts as.
+  static constexpr VectorKernel kStart{"VecScale", {.vectors = 3 + kP, .flops = 1}, VectorKernel::puts};
+  static constexpr VectorKernel kAypx{"VecAYPX", {.vectors = 2 + 2 * kP, .flops = 4}, VectorKernel::gets};
+  static constexpr VectorKernel kAxpy{"VecAXPY", {.vectors = 3, .flops = 4}, VectorKernel::puts};
+  static constexpr VectorKernel kNormOfZ{"VecNorm", {.flops = 2}, VectorKernel::gets};
+
   Queue& queue_;
   const Operator& matrix_;
   Nullspace* nullspace_;
@@ -134,6 +142,7 @@ class ConjugateGradients final : public Method {
   Port port_;
   bool judges_z_;
   Index n_;
+  VectorEvents event_;
   Buffer<CgScalars> scalars_;
   Buffer<Work> d_;
   Buffer<Work> r_;

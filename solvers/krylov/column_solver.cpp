@@ -20,6 +20,7 @@ constexpr double kBurstMs = 10;
 struct ColumnSolver : ColumnTask {
   int lane;
   Index n = matrix.rows();
+  VectorEvents event{queue, n};
   Method& method = *plan.lanes[lane].method;
   ResidualMeter meter{
       queue, matrix, nullspace, plan, lane, vectors.b.data(), vectors.residual.data(), vectors.spare.data()};
@@ -54,7 +55,7 @@ struct ColumnSolver : ColumnTask {
   }
 
   void write_zero_x() {
-    for_each(queue, n, [x = vectors.x.data()] WS_KERNEL(Index i) { x[i] = 0; });
+    for_each(event({"VecSet", {.vectors = 1}}), n, [x = vectors.x.data()] WS_KERNEL(Index i) { x[i] = 0; });
     x_is_zero = false;
   }
 
@@ -65,7 +66,7 @@ struct ColumnSolver : ColumnTask {
 
   /// Solves the chosen rows for their own unknowns. The others become zero, unless they are kept.
   void solve_rows(const std::uint8_t* chosen, Work* x, bool keep_others) {
-    for_each(queue, n,
+    for_each(event({"VecPointwiseDivide", {.vectors = 1}}), n,
              [=, b = vectors.b.data(), diagonal = matrix.analysis.diagonal.data()] WS_KERNEL(Index i) {
                if (chosen[i] || !keep_others) x[i] = chosen[i] ? static_cast<Work>(b[i] / diagonal[i]) : 0;
              });
@@ -97,7 +98,7 @@ struct ColumnSolver : ColumnTask {
   }
 
   void queue_squares(const Work* vector, Squares* squares) {
-    reduce<Squares>(queue, n, joined([=] WS_KERNEL(Index i) { return square(vector[i]); }),
+    reduce<Squares>(event(kNorm), n, joined([=] WS_KERNEL(Index i) { return square(vector[i]); }),
                     [=] WS_KERNEL(const Squares& total) { *squares = total; });
   }
 
@@ -326,6 +327,7 @@ struct ColumnSolver : ColumnTask {
 std::vector<Attempt> solve_columns(std::span<const ColumnTask> tasks) {
   Queue& queue = tasks.front().queue;
   const auto width = static_cast<int>(tasks.size());
+  const EventGroup group(queue, "KSPSolve", width);
   std::vector<ColumnSolver> columns;
   columns.reserve(width);
   for (int k = 0; k < width; ++k) columns.push_back({tasks[k], k});
@@ -334,10 +336,13 @@ std::vector<Attempt> solve_columns(std::span<const ColumnTask> tasks) {
   BlockMail mail = queue.collect<BlockMail>();
   for (int k = 0; k < width; ++k) columns[k].start(mail[k]);
 
+  int logged_burst = Iteration().burst;
   while (std::ranges::any_of(columns, &ColumnSolver::is_running)) {
     Iteration& iteration = tasks.front().plan.iteration(queue, width);
+    // A logged request is slower, and must not shorten the bursts of those after it.
+    int& length = queue.recorder() != nullptr ? logged_burst : iteration.burst;
     const Stopwatch burst;
-    Lockstep::run(queue, width, [&](int k) { columns[k].queue_burst(iteration.burst); });
+    Lockstep::run(queue, width, [&](int k) { columns[k].queue_burst(length); });
     if (iteration.loop) iteration.loop->run();
     Lockstep::run(queue, width, [&](int k) { columns[k].queue_check(); });
     mail = queue.collect<BlockMail>();
@@ -349,8 +354,7 @@ std::vector<Attempt> solve_columns(std::span<const ColumnTask> tasks) {
       columns[k].look(mail[k]);
     }
     if (steps > 0)
-      iteration.burst =
-          static_cast<int>(std::clamp<double>(steps * kBurstMs / ms, 1, ColumnVectors::kLongestBurst));
+      length = static_cast<int>(std::clamp<double>(steps * kBurstMs / ms, 1, ColumnVectors::kLongestBurst));
   }
   std::vector<Attempt> attempts;
   attempts.reserve(width);

@@ -33,18 +33,20 @@ class Direct final : public Method {
       : queue_(request.queue),
         factors_(factors),
         n_(request.matrix.rows()),
+        event_(queue_, n_),
         unscale_(request.matrix.analysis.sign() * request.matrix.analysis.unit),
         progress_(queue_, 1),
         r_(queue_, n_),
         d_(queue_, n_) {}
 
   void start(const Work* residual, double scale, const Progress& initial) override {
-    for_each(queue_, n_, [=, r = r_.data(), progress = progress_.data()] WS_KERNEL(Index i) {
+    for_each(event_(kStart), n_, [=, r = r_.data(), progress = progress_.data()] WS_KERNEL(Index i) {
       r[i] = scale * static_cast<Scalar>(residual[i]);
       if (i > 0) return;
       *progress = initial;
       progress->end(Outcome::ended_on_target);
     });
+    const Event event(queue_, "MatSolve");
     if (queue_.steps() == nullptr) return factors_.solve(r_.data(), d_.data());
     put_off(queue_, substitute_together, &factors_, Substitution{&factors_, n_, r_.data(), d_.data()});
   }
@@ -52,17 +54,22 @@ class Direct final : public Method {
   void iterate() override {}
 
   void correct(const Work* base, double scale, Work* x) override {
-    for_each(queue_, n_, [=, d = d_.data(), unscale = unscale_, undo = 1 / scale] WS_KERNEL(Index i) {
-      x[i] = corrected(base, i, unscale * d[i], undo);
-    });
+    for_each(event_.correction(base, {.vectors = kWide, .flops = 1}), n_,
+             [=, d = d_.data(), unscale = unscale_, undo = 1 / scale] WS_KERNEL(Index i) {
+               x[i] = corrected(base, i, unscale * d[i], undo);
+             });
   }
 
   [[nodiscard]] Progress* progress() const override { return progress_.data(); }
 
  private:
+  static constexpr double kWide = kSingle ? 2 : 1;  ///< What a vector of Scalars counts as.
+  static constexpr VectorKernel kStart{"VecScale", {.vectors = 1 + kWide, .flops = 1}};
+
   Queue& queue_;
   Factorization& factors_;
   Index n_;
+  VectorEvents event_;
   double unscale_;
   Buffer<Progress> progress_;
   Buffer<Scalar> r_;

@@ -17,6 +17,7 @@ class Gmres final : public Method {
       : queue_(request.queue),
         operation_(request, preconditioner, judges_preconditioned(request, preconditioner)),
         n_(request.matrix.rows()),
+        event_(queue_, n_, operation_.port()),
         length_(padded_length(n_)),
         restart_(std::min(request.options.restart, n_)),
         hessenberg_(queue_, restart_),
@@ -27,10 +28,10 @@ class Gmres final : public Method {
         w_(filled<Work>(queue_, length_, 0)) {}
 
   void start(const Work* residual, double scale, const Progress& initial) override {
+    const Operation::Start first = operation_.start(residual, scale);
     reduce_with<Sums<1>>(
-        operation_.port(), queue_, n_,
-        [first = operation_.start(residual, scale), u = u_.data(), z = z_.data()] WS_KERNEL(Index i,
-                                                                                            auto port) {
+        operation_.port(), event_(kStart), n_,
+        [first, u = u_.data(), z = z_.data()] WS_KERNEL(Index i, auto port) {
           const auto scaled = static_cast<Work>(first.scale * first.vector[i]);
           feed(port, i, scaled, z);
           u[i] = scaled;
@@ -57,12 +58,15 @@ class Gmres final : public Method {
     });
 
     // The column of H: w's products with the basis.
-    multi_dot_.run<2>(u, &h.s->count, w,
-                      [=] WS_KERNEL(Scalar * dots, const Team& team) { h.open_column(dots, team); });
+    {
+      const Event event = event_(kMdot, &s->count);
+      multi_dot_.run<2>(u, &h.s->count, w,
+                        [=] WS_KERNEL(Scalar * dots, const Team& team) { h.open_column(dots, team); });
+    }
 
     // u_next = w, less its parts along the basis
     reduce_with<Sums<1>>(
-        operation_.port(), queue_, divide_up(n, Basis::kRows),
+        operation_.port(), event_(kMaxpy, &s->count), divide_up(n, Basis::kRows),
         [=, weights = h.weights] WS_KERNEL(Index stretch, auto port) {
           const Index first = stretch * Basis::kRows;
           const int count = s->count;
@@ -83,10 +87,11 @@ class Gmres final : public Method {
     const Hessenberg h = hessenberg_.view();
     const bool flexible = !kept_z_.empty();
     Work* z = z_.data();
-    for_each_team(queue_, 1, {lanes_for(restart_, 128)},
+    for_each_team(Event(queue_, "KSPGMRESSolveH"), 1, {lanes_for(restart_, 128)},
                   [=] WS_KERNEL(Count, const Team& team) { h.solve(team); });
+    const Port into_z = flexible ? IdentityPort{} : operation_.port();
     for_each_with(
-        flexible ? IdentityPort{} : operation_.port(), queue_, divide_up(n_, Basis::kRows),
+        into_z, VectorEvents(queue_, n_, into_z)(kCombine, &h.s->count), divide_up(n_, Basis::kRows),
         [=, n = n_, vectors = Basis{flexible ? kept_z_.data() : u_.data(), length_}] WS_KERNEL(Index stretch,
                                                                                                auto port) {
           const Index first = stretch * Basis::kRows;
@@ -95,17 +100,28 @@ class Gmres final : public Method {
         },
         Basis::kRows * 4);
     if (!flexible) operation_.complete(z);
-    for_each(queue_, n_, [=, unit = operation_.unit(), undo = 1 / scale] WS_KERNEL(Index i) {
-      x[i] = corrected(base, i, unit * z[i], undo);
-    });
+    for_each(event_.correction(base, {.vectors = 1, .flops = 1}), n_,
+             [=, unit = operation_.unit(), undo = 1 / scale] WS_KERNEL(Index i) {
+               x[i] = corrected(base, i, unit * z[i], undo);
+             });
   }
 
   [[nodiscard]] Progress* progress() const override { return &hessenberg_.view().s->progress; }
 
  private:
+  static constexpr VectorKernel kStart{"VecNormalize", {.vectors = 2, .flops = 3}, VectorKernel::feeds};
+  static constexpr VectorKernel kMdot{
+      "VecMDot", {.vectors = 1}, VectorKernel::fused, {.vectors = 1, .flops = 4}};
+  static constexpr VectorKernel kMaxpy{
+      "VecMAXPY", {.vectors = 2, .flops = 2}, VectorKernel::feeds, {.vectors = 1, .flops = 2}};
+  /// It leaves out the newest vector.
+  static constexpr VectorKernel kCombine{
+      "VecMAXPY", {.vectors = -1, .flops = -2}, VectorKernel::feeds, {.vectors = 1, .flops = 2}};
+
   Queue& queue_;
   Operation operation_;
   Index n_;
+  VectorEvents event_;
   Count length_;
   int restart_;
   HessenbergStorage hessenberg_;

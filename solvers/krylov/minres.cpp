@@ -60,6 +60,7 @@ class Minres final : public Method {
         operation_(request, preconditioner, false),
         judges_z_(judges_preconditioned(request, preconditioner)),
         n_(request.matrix.rows()),
+        event_(queue_, n_, operation_.port()),
         scalars_(queue_, 1),
         d_(queue_, n_),
         r_(queue_, n_),
@@ -74,7 +75,7 @@ class Minres final : public Method {
     MinresScalars* s = scalars_.data();
     Work* v = v_.data();
     reduce_with<Sums<1>>(
-        operation_.port(), queue_, n_,
+        operation_.port(), event_(kStart), n_,
         [=, d = d_.data(), previous_v = previous_v_.data(), w = w_.data(),
          previous_w = previous_w_.data()] WS_KERNEL(Index i, auto port) {
           v[i] = static_cast<Work>(scale * residual[i]);
@@ -85,7 +86,7 @@ class Minres final : public Method {
           *s = {initial, dots[0]};
         });
     preconditioner_.apply(&s->next_gamma_squared);
-    for_each_with(operation_.port(), queue_, n_,
+    for_each_with(operation_.port(), event_(kFirstZ), n_,
                   [=, z = z_.data(), r = r_.data(), judges_z = judges_z_] WS_KERNEL(Index i, auto port) {
                     z[i] = port.get(i, v + i);
                     r[i] = judges_z ? z[i] : v[i];
@@ -113,7 +114,7 @@ class Minres final : public Method {
 
     // v_next = (q - δ v) / γ - (γ / γ_previous) v_previous, γ_next² = v_next·M⁻¹v_next
     reduce_with<Sums<1>>(
-        operation_.port(), queue_, n_,
+        operation_.port(), event_(kLanczos), n_,
         [=, previous_v = previous_v_.data()] WS_KERNEL(Index i, auto port) {
           const Work current = v[i];
           const Work next =
@@ -130,12 +131,12 @@ class Minres final : public Method {
         });
     if (!pointwise) {
       preconditioner_.apply(&s->next_gamma_squared);
-      once(queue_, [=] WS_KERNEL() { s->rotate(); });
+      once(Event(queue_, "KSPMINRESRotate"), [=] WS_KERNEL() { s->rotate(); });
     }
 
     // w_next = z, less the last two w; d += c η w_next; r = s² r - (c η / pivot) v_next
     reduce_with<Sums<1>>(
-        operation_.port(), queue_, n_,
+        operation_.port(), event_(kMaxpy), n_,
         [=, d = d_.data(), r = r_.data(), w = w_.data(), previous_w = previous_w_.data(),
          judges_z = judges_z_] WS_KERNEL(Index i, auto port) {
           const MinresScalars::Step step = s->step;
@@ -157,19 +158,26 @@ class Minres final : public Method {
   }
 
   void correct(const Work* base, double scale, Work* x) override {
-    for_each(queue_, n_, [=, d = d_.data(), unit = operation_.unit(), undo = 1 / scale] WS_KERNEL(Index i) {
-      x[i] = corrected(base, i, unit * d[i], undo);
-    });
+    for_each(event_.correction(base, {.vectors = 1, .flops = 1}), n_,
+             [=, d = d_.data(), unit = operation_.unit(), undo = 1 / scale] WS_KERNEL(Index i) {
+               x[i] = corrected(base, i, unit * d[i], undo);
+             });
   }
 
   [[nodiscard]] Progress* progress() const override { return &scalars_.data()->progress; }
 
  private:
+  static constexpr VectorKernel kStart{"VecScale", {.vectors = 6, .flops = 1}, VectorKernel::puts};
+  static constexpr VectorKernel kFirstZ{"VecCopy", {.vectors = 2}, VectorKernel::gets};
+  static constexpr VectorKernel kLanczos{"VecAXPBYPCZ", {.vectors = 5, .flops = 5}, VectorKernel::puts};
+  static constexpr VectorKernel kMaxpy{"VecMAXPY", {.vectors = 10, .flops = 12}, VectorKernel::gets};
+
   Queue& queue_;
   Preconditioner& preconditioner_;
   Operation operation_;
   bool judges_z_;
   Index n_;
+  VectorEvents event_;
   Buffer<MinresScalars> scalars_;
   Buffer<Work> d_;
   Buffer<Work> r_;

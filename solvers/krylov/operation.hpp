@@ -68,10 +68,12 @@ class Operation {
     }
     store_product(z);
     const StoredRows<Epilogue> rows{product_.data(), beside, epilogue};
+    const VectorEvents event(queue_, matrix_.rows());
     if constexpr (std::is_same_v<T, NoTotals>) {
-      for_each(queue_, matrix_.rows(), rows);
+      for_each(event({"VecScale", {.vectors = 2, .flops = 1}}), matrix_.rows(), rows);
     } else {
-      reduce<T>(queue_, matrix_.rows(), rows, finish);
+      reduce<T>(event({"VecDot", {.vectors = 3, .flops = 2}, VectorKernel::fused}), matrix_.rows(), rows,
+                finish);
     }
   }
 

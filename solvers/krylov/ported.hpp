@@ -5,6 +5,7 @@
 
 #include <type_traits>
 
+#include "solvers/krylov/vector_events.hpp"
 #include "solvers/precond/preconditioner.hpp"
 #include "solvers/work.hpp"
 

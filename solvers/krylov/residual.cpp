@@ -12,12 +12,17 @@ double remove_unreachable(const ResidualMeter& meter, Work* vector) {
   return meter.nullspace->removed_norm();
 }
 
+double norm_of(const ResidualMeter& meter, const Work* vector) {
+  const VectorEvents event(meter.queue, meter.matrix.rows());
+  return norm(event(kNorm), vector, meter.matrix.rows());
+}
+
 }  // namespace
 
 void ResidualMeter::queue_product(const Work* x) {
   const Analysis& analysis = matrix.analysis;
   multiply<Sums<6>, Scalar>(
-      queue, matrix.packed, x, b,
+      Event(queue, "MatResidual"), matrix.packed, x, b,
       [r = residual, fixed = analysis.fixed.data(),
        heavy = skips_solved_rows ? analysis.heavy.data() : nullptr] WS_KERNEL(Index i, Scalar product,
                                                                               Work given) {
@@ -36,7 +41,7 @@ Residual ResidualMeter::finish(const Mail& mail) {
   const Sums<6>& squares = mail.squares;
   Residual result{root({squares[0], squares[1], squares[2]}), root({squares[3], squares[4], squares[5]})};
   result.lost = lost_weight * remove_unreachable(*this, residual);
-  if (result.lost > 0) result.size = norm(queue, residual, matrix.rows());
+  if (result.lost > 0) result.size = norm_of(*this, residual);
   result.reducible = judge(residual, result.size);
   result.judged = plan.judges_preconditioned ? std::hypot(result.reducible, result.lost) : result.norm;
   return result;
@@ -52,7 +57,7 @@ double ResidualMeter::judge(const Work* vector, double size) {
   if (!plan.judges_preconditioned || size == 0 || !std::isfinite(size)) return size;
   const double scale = scale_for(size);
   precondition(queue, matrix.rows(), *plan.lanes[lane].preconditioner, scale, vector, spare);
-  return norm(queue, spare, matrix.rows()) * matrix.analysis.unit / scale;
+  return norm_of(*this, spare) * matrix.analysis.unit / scale;
 }
 
 double ResidualMeter::lost_part_of_b() {

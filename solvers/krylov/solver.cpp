@@ -89,10 +89,13 @@ int Solver::widen(Plan& plan, int wanted, const SolveOptions& options) {
 
 std::vector<Attempt> Solver::attempt(std::span<const Column> columns, Plan& plan, const SolveOptions& options,
                                      std::span<std::optional<Trial>> trials) {
+  Events* events = options.log_events ? &columns.front().reply.report.events : nullptr;
   std::vector<ColumnTask> tasks;
   tasks.reserve(columns.size());
   for (std::size_t k = 0; k < columns.size(); ++k) {
     const Column& column = columns[k];
+    const EventLog log(queue_, options.guess != Guess::zero ? events : nullptr);
+    const OpaqueEvent event(queue_, "KSPGuess");
     const bool has_guess = column.guess(vectors_[k].b.data(), vectors_[k].x.data());
     tasks.push_back({queue_, plans_.matrix(), plans_.nullspace(), plan, options, column.stop, vectors_[k],
                      has_guess, column.number, column.reply.report.from_device,
@@ -100,7 +103,10 @@ std::vector<Attempt> Solver::attempt(std::span<const Column> columns, Plan& plan
   }
   const Stopwatch solving;
   queue_.start_clock();
-  std::vector<Attempt> attempts = solve_columns(tasks);
+  std::vector<Attempt> attempts = [&] {
+    const EventLog log(queue_, events);
+    return solve_columns(tasks);
+  }();
   const double ms = solving.ms();
   const std::optional<double> device_ms = queue_.stop_clock();
   for (std::size_t k = 0; k < columns.size(); ++k) {

@@ -12,6 +12,11 @@ void combine(Queue& queue, Work* y, const Packed& m, Term<Work> x, Term<Work> v,
                              y[i] = value;
                              return {real_dot(value, beside)};
                            });
+  const bool reads_u = u.vector != nullptr && u.vector != x.vector && u.vector != v.vector;
+  const Event event(queue, "MatMult",
+                    {.flops = u.vector != nullptr ? kRealFlops * 2 * m.rows : 0,
+                     .bytes = reads_u ? 1.0 * m.rows * sizeof(Work) : 0,
+                     .fused = u.vector != nullptr});
   if (dot == nullptr) return multiply(queue, m, x.vector, v.vector, row);
   multiply<Sums<1>>(queue, m, x.vector, v.vector, row,
                     [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });

@@ -97,6 +97,9 @@ class Constants final : public Nullspace {
 
   template <class Work>
   void project_out(Work* x) {
+    const auto n = static_cast<double>(part_.size());
+    const Event event(queue_, "MatNullSpaceRemove",
+                      {kRealFlops * 2 * n, n * (3 * sizeof(Work) + 2 * sizeof(Index))});
     const auto parts = static_cast<Index>(means_.size());
     const Index* offsets = rows_.offsets.data();
     const Index* first_chunk = first_chunks_.starts.data();

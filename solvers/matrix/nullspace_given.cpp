@@ -30,6 +30,9 @@ class Span final : public Nullspace {
 
   template <class Work>
   void project_out(Work* x) {
+    const double values = static_cast<double>(n_) * static_cast<double>(vectors_.size());
+    const Event event(queue_, "MatNullSpaceRemove",
+                      {kRealFlops * 4 * values, values * (3 * sizeof(Work) + 2 * sizeof(Scalar))});
     for (std::size_t k = 0; k < vectors_.size(); ++k) {
       const Scalar* v = vectors_[k].data();
       Scalar* share = shares_.data() + k;

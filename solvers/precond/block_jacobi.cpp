@@ -89,6 +89,7 @@ class BlockJacobi final : public Preconditioner {
     return StagedPort<Stored>{nullptr, in_.data(), out_.data(), nullptr};
   }
   void apply(double* dot) override {
+    const EventGroup group(queue_, "PCApply");
     combine<Stored>(queue_, out_.data(), *inverse_, {in_.data()}, {in_.data(), 0}, {}, dot);
   }
   [[nodiscard]] std::unique_ptr<Preconditioner> twin() const override {

@@ -116,6 +116,7 @@ class Chebyshev final : public Preconditioner {
   }
 
   void apply(double* dot) override {
+    const EventGroup group(queue_, "PCApply");
     const Packed& a = polynomial_->matrix;
     const std::vector<double>& roots = polynomial_->roots;
     const Stored* f = in_.data();

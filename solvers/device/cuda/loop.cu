@@ -49,6 +49,7 @@ Loop::Loop(Queue& queue, std::vector<const int*> halts, std::function<void(int)>
   Queue::Native& native = queue.native();
   if (native.card.step_from_host) return;
 
+  const OpaqueEvent event(queue, "KSPSetUp");
   // The first run of a block's product may allocate, which a recording cannot.
   if (halts_.size() > 1) turn();
   queue.wait();  // compute-sanitizer takes allocations that are still queued for missing.
@@ -87,7 +88,7 @@ Loop::Loop(Queue& queue, std::vector<const int*> halts, std::function<void(int)>
 Loop::~Loop() = default;
 
 void Loop::run() {
-  if (recording_) {
+  if (recording_ && queue_.recorder() == nullptr) {
     check(cudaGraphLaunch(recording_->executable, queue_.native().stream), "starting a loop");
     return;
   }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "solvers/device/intervals.hpp"
 #include "solvers/device/queue.hpp"
 
 namespace warmsolve::solvers::cuda {
@@ -35,6 +36,7 @@ struct Queue::Native {
   cudaEvent_t waited = nullptr;
   void* mailbox = nullptr;
   std::uint64_t* slots = nullptr;
+  std::shared_ptr<IntervalClock::Native> intervals;  ///< Made for the first event log.
   bool timing = false;
   bool recording = false;
   Count launches = 0;

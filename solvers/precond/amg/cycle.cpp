@@ -18,6 +18,7 @@ void sweep_and_restrict(Queue& queue, const Level& level, const Work* r, Term<Wo
   const auto without_product = [=] WS_KERNEL(Index row) -> Work {
     return row >= first ? x[row - first] + 2 * w * r[row - first] : 0;
   };
+  const Event event(queue, "MatMult", {.flops = kRealFlops * 4 * level.rows, .fused = true});
   multiply<Work>(
       queue, level.restriction, r, nullptr,
       reading(without_product, [=, coarse_rows = static_cast<Index>(coarse.size()),
@@ -66,6 +67,7 @@ std::unique_ptr<Preconditioner> Cycle<Work>::twin() const {
 
 template <class Work>
 void Cycle<Work>::apply(double* dot) {
+  const EventGroup group(queue_, "PCApply");
   descend(0, dot);
 }
 
@@ -76,7 +78,8 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
   const Packed& a = level.matrix;
   const Work* f = stage.in.data();
   Work* out = stage.out.data();
-  if (level.inverted) return combine<Work>(queue_, out, a, {f}, {f, 0}, {}, dot);
+  const auto event = [&](const char* name) { return Event(queue_, {name, static_cast<int>(depth)}); };
+  if (level.inverted) return combine<Work>(event("MGCoarseSolve"), out, a, {f}, {f, 0}, {}, dot);
 
   // The first sweep from zero gives only a multiple of f, so it is never stored.
   const std::size_t sweeps = level.weights.size() - (level.folded ? 1 : 0);
@@ -87,7 +90,7 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
   // x += w (f - A x)
   const auto sweep = [&](std::size_t k, Work* into, double* dot_with_f) {
     const auto w = static_cast<RealOf<Work>>(level.weights[k]);
-    combine<Work>(queue_, into, a, {x.vector, -w * x.weight}, {f, w}, x, dot_with_f);
+    combine<Work>(event("MGSmooth"), into, a, {x.vector, -w * x.weight}, {f, w}, x, dot_with_f);
     x = {into};
   };
 
@@ -95,19 +98,19 @@ void Cycle<Work>::descend(std::size_t depth, double* dot) {
   if (depth + 1 < stages_.size()) {
     const Stage& coarse = stages_[depth + 1];
     const Work* residual = sweeps > 0 ? out : f;
-    if (sweeps > 0) combine<Work>(queue_, out, a, {x.vector, -x.weight}, {f});
+    if (sweeps > 0) combine<Work>(event("MGResid"), out, a, {x.vector, -x.weight}, {f});
     if (level.folded) {
-      sweep_and_restrict(queue_, level, residual, x, unused(), coarse.in);
+      sweep_and_restrict(event("MGRestrict"), level, residual, x, unused(), coarse.in);
       x = {unused()};
     } else {
-      combine<Work>(queue_, coarse.in.data(), level.restriction, {residual});
+      combine<Work>(event("MGRestrict"), coarse.in.data(), level.restriction, {residual});
     }
     descend(depth + 1, nullptr);
     const Term<Work> correction{coarse.out.data()};
     if (sweeps == 0 && dot != nullptr)
-      return combine<Work>(queue_, out, level.prolongation, correction, {f, 0}, x, dot);
-    if (sweeps == 0) return combine<Work>(queue_, out, level.prolongation, correction, x);
-    combine<Work>(queue_, unused(), level.prolongation, correction, x);
+      return combine<Work>(event("MGInterp"), out, level.prolongation, correction, {f, 0}, x, dot);
+    if (sweeps == 0) return combine<Work>(event("MGInterp"), out, level.prolongation, correction, x);
+    combine<Work>(event("MGInterp"), unused(), level.prolongation, correction, x);
     x = {unused()};
   }
   for (std::size_t k = sweeps - 1; k > 0; --k) sweep(k, unused(), nullptr);

@@ -152,14 +152,17 @@ class Triangular final : public Preconditioner {
   }
 
   void apply(double* dot) override {
+    const EventGroup group(queue_, "PCApply");
     const Triangles<Stored>& m = *triangles_;
     for (int repeat = 0; repeat < m.repeats; ++repeat) {
       Stored* step = repeat == 0 ? out_.data() : rest_.data();
       if (repeat > 0)
         combine<Stored>(queue_, step, m.matrix, {out_.data(), static_cast<RealOf<Stored>>(-m.factor)},
                         {in_.data()});
-      substitute(queue_, lower_, repeat == 0 ? in_.data() : step, step);
-      if (m.upper.rows > 0) substitute(queue_, upper_, step, step);
+      const Event event(queue_, "MatSolve");
+      substitute(Event(queue_, "MatSolve", lower_.triangle.cost()), lower_, repeat == 0 ? in_.data() : step,
+                 step);
+      if (m.upper.rows > 0) substitute(Event(queue_, "MatSolve", m.upper.cost()), upper_, step, step);
       end_sweeps(repeat > 0 ? step : nullptr, repeat + 1 == m.repeats ? dot : nullptr);
     }
   }
@@ -186,6 +189,9 @@ class Triangular final : public Preconditioner {
       if (upper.rows > 0) clear_position(upper, i);
       return {term};
     };
+    const double terms = (step != nullptr ? 1 : 0) + (dot != nullptr ? 2 : 0);
+    const auto n = static_cast<double>(in_.size());
+    const Event event(queue_, "VecDot", {kRealFlops * terms * n, terms * n * sizeof(Stored), 0, terms > 0});
     if (dot == nullptr) return for_each(queue_, in_.size(), row);
     reduce<Sums<1>>(queue_, in_.size(), row, [=] WS_KERNEL(const Sums<1>& total) { *dot = total[0]; });
   }

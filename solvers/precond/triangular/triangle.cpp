@@ -35,6 +35,7 @@ struct Strands {
   Buffer<Index> first_of_part;
   Buffer<Strand> strands;
   Index entries;
+  Count unpadded_entries;
 };
 
 Strands cut_into_strands(Queue& queue, const HalfView& half, const Schedule& schedule, Index part_rows) {
@@ -50,16 +51,19 @@ Strands cut_into_strands(Queue& queue, const HalfView& half, const Schedule& sch
   const Index* number = numbers.starts.data();
   Buffer<Strand> all(queue, numbers.total);
   Strand* strands = all.data();
-  const auto padded = static_cast<Count>(sum(queue, n, [=, row = schedule.rows.data()] WS_KERNEL(Index p) {
-    if (number[p + 1] == number[p]) return 0.0;
+  const auto counts = total<Sums<2>>(queue, n, [=, row = schedule.rows.data()] WS_KERNEL(Index p) {
+    if (number[p + 1] == number[p]) return Sums<2>{0, 0};
+    double unpadded = 0;
     Strand strand{p, 0, 0, 0, static_cast<std::uint16_t>(keys[p] & 7U)};
     for (Index q = p; q < n && number[q + 1] == number[p + 1]; ++q, ++strand.rows) {
       const Index length = half.last(row[q]) - half.first(row[q]);
+      unpadded += length;
       strand.steps = std::max(strand.steps, divide_up(length, 1 << strand.lane_bits));
     }
     strands[number[p]] = strand;
-    return static_cast<double>(strand.steps) * strand.lanes();
-  }));
+    return Sums<2>{static_cast<double>(strand.steps) * strand.lanes(), unpadded};
+  });
+  const auto padded = static_cast<Count>(counts[0]);
   if (padded > kMaxEntries) {
     throw Error(Fault::out_of_memory,
                 text("a triangular factor would have ", padded, " entries; the limit is ", kMaxEntries));
@@ -70,7 +74,7 @@ Strands cut_into_strands(Queue& queue, const HalfView& half, const Schedule& sch
            [=, first = entries.starts.data()] WS_KERNEL(Index s) { strands[s].first_entry = first[s]; });
   return {tabulate<Index>(queue, divide_up(n, part_rows) + 1,
                           [=] WS_KERNEL(Count part) { return number[std::min<Count>(part * part_rows, n)]; }),
-          std::move(all), entries.total};
+          std::move(all), entries.total, static_cast<Count>(counts[1])};
 }
 
 std::vector<Index> find_waves(Queue& queue, const HalfView& half, Index part_rows) {
@@ -110,6 +114,7 @@ Triangle<Stored> lay_out_triangle(Queue& queue, const TriangleSource& source) {
   const Scalar* pivots = source.pivots;
 
   Triangle<Stored> triangle{n, std::move(cut.first_of_part), std::move(cut.strands)};
+  triangle.entries = cut.unpadded_entries;
   triangle.unknowns = tabulate<Index>(queue, n, [=, unknowns = source.unknowns] WS_KERNEL(Index p) {
     return unknowns != nullptr ? unknowns[row[p]] : row[p];
   });

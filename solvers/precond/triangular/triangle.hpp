@@ -54,6 +54,15 @@ struct Triangle {
   Buffer<Index> positions;  ///< For each entry, its column's. Padding has `rows`.
   Buffer<Stored> values;
   std::vector<Index> waves;  ///< Parts waves[k] to waves[k + 1] - 1 need nothing of each other.
+  Count entries = 0;         ///< Without the padding.
+
+  /// Of one substitution, which reads f, writes x, and clears and writes x by position.
+  [[nodiscard]] Cost cost() const {
+    const Count stored =
+        strands.bytes() + unknowns.bytes() + weights.bytes() + positions.bytes() + values.bytes();
+    return {kRealFlops * static_cast<double>(2 * entries + weights.size()),
+            static_cast<double>(stored) + 4.0 * rows * sizeof(Stored)};
+  }
 };
 
 /// A triangle, and what one substitution at a time writes.
