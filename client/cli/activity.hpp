@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "client/control.hpp"
 #include "client/io/progress.hpp"
@@ -17,6 +18,18 @@ using Clock = std::chrono::steady_clock;
 using Deadline = std::optional<Clock::time_point>;
 
 Deadline deadline_after(std::optional<double> seconds);
+
+class Stopwatch {
+ public:
+  /// The milliseconds since the last lap.
+  double lap() {
+    const Clock::time_point before = std::exchange(last_, Clock::now());
+    return std::chrono::duration<double, std::milli>(last_ - before).count();
+  }
+
+ private:
+  Clock::time_point last_ = Clock::now();
+};
 
 /// One stage of a command, from construction to destruction; one at a time. If it lasts and standard error
 /// is a terminal, a line there shows its progress.

@@ -4,6 +4,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
+#include <string_view>
 #include <vector>
 
 #include "client/cli/commands.hpp"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr const char* kSolverGroup = "Solver options";
 constexpr const char* kArraysGroup = "Arrays that are uploaded with the matrix";
+constexpr std::array<std::string_view, 4> kProductOptions{"transpose", "adjoint", "dense-block", "log-view"};
 constexpr int kMostRepeats = 10'000'000;
 constexpr double kLongestTimeout = 1e9;
 
@@ -139,6 +142,13 @@ void add_solver_options(CLI::App& command, Arguments& arguments) {
       ->group(kArraysGroup);
 }
 
+void add_repeat(CLI::App& command, Arguments& arguments, const char* help) {
+  command.add_option("--repeat", arguments.repeat, help)
+      ->transform(without_leading_zeros)
+      ->check(CLI::Range(1, kMostRepeats).description(""))
+      ->type_name("N");
+}
+
 void add_solve(CLI::App& app, Arguments& arguments) {
   CLI::App& command = add_command(app, arguments, solve, "solve", "Solve A x = b");
   command.add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")->required()->type_name("");
@@ -148,14 +158,26 @@ void add_solve(CLI::App& app, Arguments& arguments) {
       ->type_name("");
   command.add_option("-o,--output", arguments.output, "Write x to a .mtx or .npy file")->type_name("FILE");
   add_path(command, arguments, "How vectors travel");
-  command.add_option("--repeat", arguments.repeat, "Solve N times, and report median times")
-      ->transform(without_leading_zeros)
-      ->check(CLI::Range(1, kMostRepeats).description(""))
-      ->type_name("N");
+  add_repeat(command, arguments, "Solve N times, and report median times");
   command.add_flag("--monitor", arguments.monitor,
                    "Print the residual's norm at each iteration, as the solve runs");
   add_timeout(command, arguments);
   add_solver_options(command, arguments);
+}
+
+void add_multiply(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      add_command(app, arguments, multiply, "multiply", "Multiply vectors by a matrix: y = A x");
+  command.add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")->required()->type_name("");
+  command.add_option("X", arguments.rhs, "The vectors, one a column")->required()->type_name("");
+  command.add_option("-o,--output", arguments.output, "Write y to a .mtx or .npy file")->type_name("FILE");
+  add_path(command, arguments, "How vectors travel");
+  add_repeat(command, arguments, "Multiply N times, and report median times");
+  add_timeout(command, arguments);
+  add_precision(command, arguments);
+  for (const OptionSpec& spec : option_specs()) {
+    if (std::ranges::count(kProductOptions, spec.name) > 0) add_declared_option(command, arguments, spec);
+  }
 }
 
 void add_upload(CLI::App& app, Arguments& arguments) {
@@ -166,6 +188,12 @@ void add_upload(CLI::App& app, Arguments& arguments) {
       ->required()
       ->type_name("NAME");
   command.add_flag("--replace", arguments.replace, "Drop the session that has this name");
+  command
+      .add_option("--resident-limit", arguments.resident_limit,
+                  "The most of a dense matrix that stays on the device, such as 512MiB; the rest is streamed "
+                  "[what fits]")
+      ->transform(CLI::AsSizeValue(true).description(""))
+      ->type_name("SIZE");
   add_timeout(command, arguments);
   add_solver_options(command, arguments);
 }
@@ -195,28 +223,33 @@ void add_info(CLI::App& app, Arguments& arguments) {
 
 void add_generate(CLI::App& app, Arguments& arguments) {
   std::vector<std::string> kinds;
-  kinds.reserve(problems::kKinds.size());
+  kinds.reserve(problems::kKinds.size() + 1);
   for (const problems::Kind& kind : problems::kKinds) kinds.emplace_back(kind.name);
+  kinds.emplace_back(problems::kDense);
   CLI::App& command = add_command(app, arguments, generate, "generate", "Write a model problem");
   command.add_option("KIND", arguments.problem)->required()->check(CLI::IsMember(kinds))->type_name("");
-  command.add_option("N", arguments.size, "Grid points along each side")
+  command.add_option("N", arguments.size, "Grid points along each side, or the rows of a dense matrix")
       ->transform(without_leading_zeros)
       ->required()
       ->type_name("");
-  command.add_option("-o,--output", arguments.output, "A .mtx or .npz file")->required()->type_name("FILE");
+  command.add_option("-o,--output", arguments.output, "A .mtx or .npz file; if dense, .mtx or .npy")
+      ->required()
+      ->type_name("FILE");
+  add_precision(command, arguments);
 }
 
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   Arguments arguments;
-  CLI::App app("Solves sparse linear systems in a daemon that keeps them resident.", "warmsolve");
+  CLI::App app("Solves linear systems in a daemon that keeps them resident.", "warmsolve");
   app.set_version_flag("--version", "warmsolve " WARMSOLVE_VERSION);
   app.require_subcommand(0, 1);
   app.option_defaults()->take_last();  // So that a script can override its own defaults.
   add_general_flags(app, arguments);
 
   add_solve(app, arguments);
+  add_multiply(app, arguments);
   add_upload(app, arguments);
   add_update(app, arguments);
   add_info(app, arguments);

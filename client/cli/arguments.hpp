@@ -26,7 +26,7 @@ struct Arguments {
   Precision precision = Precision::automatic;
   v1::Options options;
 
-  std::optional<std::string> rhs;
+  std::optional<std::string> rhs;  ///< Or the vectors of a product.
   std::optional<std::string> guess;
   std::optional<std::string> output;
   v1::Path path = v1::PATH_AUTO;
@@ -35,6 +35,7 @@ struct Arguments {
 
   std::string name;
   bool replace = false;
+  std::optional<std::int64_t> resident_limit;
 
   std::optional<std::string> new_values;
   v1::Setup setup = v1::SETUP_AUTO;

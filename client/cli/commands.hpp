@@ -7,6 +7,7 @@
 namespace warmsolve::cli {
 
 Outcome solve(const Arguments& arguments);
+Outcome multiply(const Arguments& arguments);
 Outcome upload(const Arguments& arguments);
 Outcome update(const Arguments& arguments);
 Outcome info(const Arguments& arguments);

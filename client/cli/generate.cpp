@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "client/cli/activity.hpp"
 #include "client/cli/commands.hpp"
@@ -7,19 +8,41 @@
 #include "client/io/write.hpp"
 
 namespace warmsolve::cli {
+namespace {
+
+void check_size(const Arguments& arguments, std::int64_t smallest, std::int64_t largest) {
+  if (arguments.size >= smallest && arguments.size <= largest) return;
+  throw io::Error(arguments.problem, "N must be from {} to {}, not {}", smallest, largest, arguments.size);
+}
+
+template <class Real>
+Generated generate_dense(std::int64_t n, const std::string& path) {
+  io::check_block_path(path);
+  Activity writing("writing " + path);
+  std::vector<Real> values(n * n);
+  problems::fill_dense<Real>({n, n}, values);
+  io::write_block(path, values, n, writing.progress());
+  return {n, n * n, {path}};
+}
+
+}  // namespace
 
 Outcome generate(const Arguments& arguments) {
-  const problems::Kind& kind = *std::ranges::find(problems::kKinds, arguments.problem, &problems::Kind::name);
-  if (arguments.size < kind.smallest || arguments.size > kind.largest) {
-    throw io::Error(kind.name, "N must be from {} to {}, not {}", kind.smallest, kind.largest,
-                    arguments.size);
-  }
   const std::string path = arguments.output.value_or("");
+  const bool single = arguments.precision == Precision::single;
+  if (arguments.problem == problems::kDense) {
+    check_size(arguments, 1, problems::kLargestDense);
+    return single ? generate_dense<float>(arguments.size, path)
+                  : generate_dense<double>(arguments.size, path);
+  }
+  const problems::Kind& kind = *std::ranges::find(problems::kKinds, arguments.problem, &problems::Kind::name);
+  check_size(arguments, kind.smallest, kind.largest);
   io::check_matrix_path(path);
-  const problems::Problem problem = [&] {
+  problems::Problem problem = [&] {
     const Activity generating("generating " + arguments.problem);
     return kind.make(arguments.size);
   }();
+  problem.matrix.single = single;
 
   Activity writing("writing " + path);
   io::write_matrix(path, problem.matrix, writing.progress());

@@ -14,8 +14,19 @@ bool wants_single(Precision precision, bool by_default) {
   return precision == Precision::automatic ? by_default : precision == Precision::single;
 }
 
-MatrixFile read_matrix(const std::string& path, SystemArgument::Order order) {
+/// Whether the arguments ask for what only a sparse session has.
+bool needs_sparse(const Arguments& arguments) {
+  const v1::Preconditioner pc = arguments.options.pc();
+  const bool any_matrix =
+      pc == v1::PRECONDITIONER_AUTO || pc == v1::PRECONDITIONER_NONE || pc == v1::PRECONDITIONER_JACOBI;
+  return !any_matrix || arguments.options.nullspace() == v1::NULLSPACE_CONSTANT || arguments.nullspace ||
+         arguments.near_nullspace || arguments.coordinates || arguments.pc_matrix;
+}
+
+MatrixFile read_matrix(const std::string& path, SystemArgument::Order order, bool as_sparse) {
   MatrixFile file(path);
+  if (as_sparse || file.dense()) file.make_sparse();
+  if (file.dense()) return file;
   // A tiny file can declare billions of rows, which the daemon refuses without allocating them.
   const bool hollow = file.matrix.rows > std::ssize(file.matrix.values) + kMostEmptyRows;
   if (order == SystemArgument::Order::sorted_rows && !hollow) {
@@ -42,10 +53,10 @@ VectorFile::VectorFile(std::string name, io::DenseBlock block)
   if (numbers.view.empty()) throw io::Error(path, "the file holds no values");
 }
 
-void VectorFile::fit(std::int64_t length) {
+void VectorFile::fit(std::int64_t length, std::string_view lines) {
   if (rows == 1 && columns == length) std::swap(rows, columns);
   if (rows != length) {
-    throw io::Error(path, "this is {} x {}, but the matrix has {} rows{}", rows, columns, length,
+    throw io::Error(path, "this is {} x {}, but the matrix has {} {}{}", rows, columns, length, lines,
                     columns == length ? "; each vector must be a column" : "");
   }
 }
@@ -63,10 +74,18 @@ void check_keyword_or_file(std::string_view flag, const std::optional<std::strin
   }
 }
 
-std::optional<VectorFile> read_vectors(const std::optional<std::string>& path) {
+VectorFile read_vectors(const std::string& path) {
+  Activity reading("reading " + path);
+  return {path, io::read_block(path, reading.progress())};
+}
+
+std::optional<VectorFile> read_vectors_if_given(const std::optional<std::string>& path) {
   if (!path) return std::nullopt;
-  Activity reading("reading " + *path);
-  return VectorFile(*path, io::read_block(*path, reading.progress()));
+  return read_vectors(*path);
+}
+
+void check_square(std::string_view system, std::int64_t rows, std::int64_t columns) {
+  if (rows != columns) throw io::Error(system, "the matrix is {} x {}, not square", rows, columns);
 }
 
 SystemArgument::SystemArgument(const Arguments& arguments, Order order)
@@ -81,24 +100,28 @@ SystemArgument::SystemArgument(const Arguments& arguments, Order order)
     }
     return;
   }
-  coordinates_ = read_vectors(arguments.coordinates);
-  near_nullspace_ = read_vectors(arguments.near_nullspace);
-  nullspace_ = read_vectors(arguments.nullspace);
-  const io::SparseMatrix& matrix = file_.emplace(read_matrix(text_, order)).matrix;
-  const bool single = wants_single(precision_, matrix.single);
+  coordinates_ = read_vectors_if_given(arguments.coordinates);
+  near_nullspace_ = read_vectors_if_given(arguments.near_nullspace);
+  nullspace_ = read_vectors_if_given(arguments.nullspace);
+  const MatrixFile& matrix = file_.emplace(read_matrix(text_, order, needs_sparse(arguments)));
+  const bool single = wants_single(precision_, is_single(matrix.type()));
   values_ = file_->take_values(single);
   if (arguments.pc_matrix) {
-    pc_file_.emplace(read_matrix(*arguments.pc_matrix, order))
-        .check_fits(matrix.rows, values_.view.type(), text_);
+    pc_file_.emplace(read_matrix(*arguments.pc_matrix, order, /*as_sparse=*/true))
+        .check_fits(matrix.rows(), matrix.columns(), values_.view.type(), text_);
     pc_values_ = pc_file_->take_values(single);
   }
 
-  if (coordinates_) check_coordinates(*coordinates_, matrix.rows);
+  if (coordinates_) check_coordinates(*coordinates_, matrix.rows());
   for (std::optional<VectorFile>* vectors : {&near_nullspace_, &nullspace_}) {
     if (!*vectors) continue;
-    (*vectors)->fit(matrix.rows);
+    (*vectors)->fit(matrix.rows());
     (*vectors)->convert_to(values_.view.type());
   }
+}
+
+void SystemArgument::check_square() const {
+  if (file_) cli::check_square(text_, file_->rows(), file_->columns());
 }
 
 std::optional<VectorFile> SystemArgument::take_rhs() {

@@ -28,14 +28,19 @@ struct VectorFile {
   /// Throws for a value that the type cannot hold.
   void convert_to(v1::ScalarType type, Underflow underflow = Underflow::refuse);
 
-  /// Throws unless each vector has this length. A single row of this length becomes one vector.
-  void fit(std::int64_t length);
+  /// Throws unless each vector has this length. A single row of this length becomes one vector. The matrix
+  /// has that many `lines`.
+  void fit(std::int64_t length, std::string_view lines = "rows");
 };
 
 /// For a flag that takes either: a misspelt keyword should not be reported as just a missing file.
 void check_keyword_or_file(std::string_view flag, const std::optional<std::string>& path);
 
-std::optional<VectorFile> read_vectors(const std::optional<std::string>& path);
+VectorFile read_vectors(const std::string& path);
+std::optional<VectorFile> read_vectors_if_given(const std::optional<std::string>& path);
+
+/// Throws for a system that cannot be solved.
+void check_square(std::string_view system, std::int64_t rows, std::int64_t columns);
 
 /// A SYSTEM argument: the name of a session, or a matrix and the arrays that are uploaded with it.
 class SystemArgument {
@@ -47,6 +52,9 @@ class SystemArgument {
   explicit SystemArgument(const Arguments& arguments, Order order = Order::as_read);
 
   [[nodiscard]] bool is_file() const { return file_.has_value(); }
+
+  /// Throws for a file's matrix that is not.
+  void check_square() const;
 
   /// The right-hand side that came in the matrix's file.
   std::optional<VectorFile> take_rhs();

@@ -75,6 +75,18 @@ Json describe(const Solved& solved) {
   return object;
 }
 
+Json describe(const Multiplied& product) {
+  Json object = describe(product.run);
+  for (const char* key :
+       {"converged", "reason", "message", "iterations", "residual_norm", "relative_residual", "method",
+        "preconditioner", "ordering", "shift", "factors", "choice", "block_width"})
+    object.erase(key);
+  object["columns"] = product.columns;
+  object["vectors"] = product.vectors;
+  object["norm"] = product.norm;
+  return object;
+}
+
 Json describe(const Updated& updated) {
   return describe(updated.report);
 }

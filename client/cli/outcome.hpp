@@ -37,6 +37,13 @@ struct Solved {
   CommandTiming command_ms;
 };
 
+struct Multiplied {
+  Solved run;                ///< What a product has in common with a solve.
+  std::int64_t columns = 0;  ///< The matrix's.
+  std::int64_t vectors = 0;
+  double norm = 0;  ///< Of all of y.
+};
+
 struct Updated {
   v1::UpdateReport report;
   std::string session;  ///< As the user named it.
@@ -57,8 +64,8 @@ struct Generated {
 };
 
 /// What a command has to tell.
-using Outcome = std::variant<Solved, Updated, v1::SessionInfo, v1::ListReply, v1::StatusReply, Dropped,
-                             Stopped, Generated>;
+using Outcome = std::variant<Solved, Multiplied, Updated, v1::SessionInfo, v1::ListReply, v1::StatusReply,
+                             Dropped, Stopped, Generated>;
 
 /// For people, in whole lines.
 std::string as_text(const Outcome& outcome);

@@ -25,7 +25,8 @@ Outcome upload(const Arguments& arguments) {
         .upload(client, {.name = name,
                          .replace = arguments.replace,
                          .defaults = arguments.options,
-                         .control = uploading.control(deadline_after(arguments.timeout_seconds))})
+                         .control = uploading.control(deadline_after(arguments.timeout_seconds)),
+                         .resident_limit = arguments.resident_limit})
         .describe();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::already_exists) throw;

@@ -82,7 +82,7 @@ double transport(const v1::Timing& timing) {
   return std::max(0.0, beyond_solving(timing) - preparing);
 }
 
-std::string time_table(const Solved& solved) {
+std::string time_table(const Solved& solved, const char* work) {
   const v1::Timing& timing = solved.report.timing_ms();
   const v1::Transfers& transfers = solved.report.transfers();
   const auto& repeats = solved.repeats;
@@ -101,7 +101,7 @@ std::string time_table(const Solved& solved) {
   add("upload", &v1::Timing::upload, earlier ? "earlier, not in the total" : "", !earlier);
   add("setup", &v1::Timing::setup, earlier ? "earlier, not in the total" : "", !earlier);
   add("to device", &v1::Timing::to_device, describe(transfers.to_device()));
-  add("solve", &v1::Timing::solve,
+  add(work, &v1::Timing::solve,
       timing.has_solve_device() ? fmt::format("{:.3f} by the GPU's clock", timing.solve_device()) : "");
   add("from device", &v1::Timing::from_device, describe(transfers.from_device()));
   add("transport", transport, choice_name(transfers.path()));
@@ -111,11 +111,23 @@ std::string time_table(const Solved& solved) {
   return table.text();
 }
 
+/// `work` names the stage on the device.
+std::string times(const Solved& solved, const char* work) {
+  const CommandTiming& own = solved.command_ms;
+  return fmt::format("{}  besides: reading {}, connecting {}{}{}\n", time_table(solved, work),
+                     duration(own.read), duration(own.connect),
+                     own.find > 0 ? ", finding the session " + duration(own.find) : "",
+                     solved.output ? ", writing " + duration(own.write) : "");
+}
+
+/// Goes before the matrix's name.
+std::string orientation_words(const Solved& solved) {
+  return solved.orientation.empty() ? "" : fmt::format("the {} of ", solved.orientation);
+}
+
 std::string describe(const Solved& solved) {
   const v1::SolveReport& report = solved.report;
-  const CommandTiming& own = solved.command_ms;
-  const std::string orientation =
-      solved.orientation.empty() ? "" : fmt::format("the {} of ", solved.orientation);
+  const std::string orientation = orientation_words(solved);
   Table facts("<<");
   facts.add({"system", fmt::format("{}{}, {}, {}", orientation, solved.system,
                                    counted(solved.rows, "row", "rows"), choice_name(solved.scalar_type))});
@@ -134,13 +146,24 @@ std::string describe(const Solved& solved) {
         {"error", fmt::format("|x - 1| = {:.2e}, as b is {}A times ones", *solved.error_norm, orientation)});
   if (solved.output) facts.add({"solution", *solved.output});
   return fmt::format(
-      "{}{} ({}) after {}{}; relative residual {:.2e}\n{}{}\n{}  besides: reading {}, connecting {}{}{}\n",
-      histories(report), report.converged() ? "Converged" : "Not converged", choice_name(report.reason()),
+      "{}{} ({}) after {}{}; relative residual {:.2e}\n{}{}\n{}", histories(report),
+      report.converged() ? "Converged" : "Not converged", choice_name(report.reason()),
       counted(report.iterations(), "iteration", "iterations"),
       report.columns_size() > 1 ? fmt::format(" in the worst of {} columns", report.columns_size()) : "",
-      report.relative_residual(), facts.text(), column_table(report), time_table(solved), duration(own.read),
-      duration(own.connect), own.find > 0 ? ", finding the session " + duration(own.find) : "",
-      solved.output ? ", writing " + duration(own.write) : "");
+      report.relative_residual(), facts.text(), column_table(report), times(solved, "solve"));
+}
+
+std::string describe(const Multiplied& product) {
+  const Solved& run = product.run;
+  Table facts("<<");
+  facts.add({"matrix", fmt::format("{}, {} x {}, {}", run.system, grouped(run.rows), grouped(product.columns),
+                                   choice_name(run.scalar_type))});
+  facts.add({"device", fmt::format("{}, {}", run.report.device(), run.report.warm() ? "warm" : "cold")});
+  for (const std::string& note : run.report.notes()) facts.add({"note", note});
+  if (run.output) facts.add({"product", *run.output});
+  return fmt::format("Multiplied {} by {}the matrix; the product's norm is {:.6e}\n{}\n{}",
+                     counted(product.vectors, "vector", "vectors"), orientation_words(run), product.norm,
+                     facts.text(), times(run, "multiply"));
 }
 
 std::string describe(const Updated& updated) {
@@ -181,17 +204,28 @@ std::string describe(const v1::PreconditionerInfo& preconditioner) {
                      notes.text());
 }
 
+void add_analysis(const v1::MatrixInfo& matrix, Table& facts) {
+  if (matrix.dense()) {
+    facts.add(
+        {"entries", fmt::format("{}, dense: {} resident, {} streamed", grouped(matrix.entries()),
+                                byte_size(matrix.resident_bytes()), byte_size(matrix.streamed_bytes()))});
+  } else {
+    facts.add({"entries", fmt::format("{}, with {} in the longest row", grouped(matrix.entries()),
+                                      grouped(matrix.longest_row()))});
+  }
+  if (matrix.rows() != matrix.columns() || matrix.streamed_bytes() > 0) return;
+  facts.add({"symmetric", symmetry(matrix)});
+  facts.add({"diagonal", fmt::format("{}, {}", choice_name(matrix.diagonal_sign()),
+                                     counted(matrix.zero_diagonals(), "zero", "zeros"))});
+  facts.add({"fixed rows", grouped(matrix.fixed_rows())});
+}
+
 std::string describe(const v1::SessionInfo& session) {
   const v1::MatrixInfo& matrix = session.matrix();
   Table facts("<<");
   facts.add({"size", fmt::format("{} x {}, {}", grouped(matrix.rows()), grouped(matrix.columns()),
                                  choice_name(matrix.scalar_type()))});
-  facts.add({"entries", fmt::format("{}, with {} in the longest row", grouped(matrix.entries()),
-                                    grouped(matrix.longest_row()))});
-  facts.add({"symmetric", symmetry(matrix)});
-  facts.add({"diagonal", fmt::format("{}, {}", choice_name(matrix.diagonal_sign()),
-                                     counted(matrix.zero_diagonals(), "zero", "zeros"))});
-  facts.add({"fixed rows", grouped(matrix.fixed_rows())});
+  add_analysis(matrix, facts);
   facts.add({"memory", fmt::format("{}, at most {}; the packed matrix is {}", byte_size(session.bytes()),
                                    byte_size(session.peak_bytes()), byte_size(matrix.packed_bytes()))});
   if (session.has_preconditioning())

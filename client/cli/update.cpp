@@ -58,9 +58,14 @@ void put_in_order(MatrixFile& file, const Target& target) {
 OwnedNumbers values_for(const Target& target, std::optional<MatrixFile> file) {
   if (!file) return {};
   const v1::ScalarType type = target.shape.scalar_type();
-  file->check_fits(target.shape.rows(), type, target.name);
-  const Activity checking("checking the pattern of " + file->path);
-  put_in_order(*file, target);
+  file->check_fits(target.shape.rows(), target.shape.columns(), type, target.name);
+  const Activity ordering("ordering the values of " + file->path);
+  if (is_dense(target.shape.layout())) {
+    file->make_dense(target.shape.layout());
+  } else {
+    file->make_sparse();
+    put_in_order(*file, target);
+  }
   return file->take_values(is_single(type));
 }
 
@@ -79,7 +84,7 @@ Outcome update(const Arguments& arguments) {
 
   const Session session = connect(arguments).open(name);
   const v1::SessionInfo info = session.describe();
-  if (info.pattern_key().empty()) {
+  if (info.pattern_key().empty() && !is_dense(info.shape().layout())) {
     throw io::Error(name, "its upload gave no pattern key, so a file's pattern cannot be checked against it");
   }
   if (second_file && !info.has_preconditioning()) {

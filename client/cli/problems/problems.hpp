@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "client/io/arrays.hpp"
@@ -31,6 +32,20 @@ Problem elasticity(std::int64_t n);
 
 /// The first Newton system of a lid- and heat-driven cavity in velocity-vorticity form; 4 unknowns a node.
 Problem cavity(std::int64_t n);
+
+struct DenseWindow {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t first_row = 0;
+  std::int64_t first_column = 0;
+};
+
+/// Writes part of the matrix 1 / (1 + |i - j|) with 2 on its diagonal, one column after another. At any size
+/// it is symmetric, definite and well conditioned.
+template <class Real>
+void fill_dense(const DenseWindow& window, std::span<Real> values);
+inline constexpr std::string_view kDense = "dense";
+inline constexpr std::int64_t kLargestDense = 1 << 16;
 
 struct Kind {
   std::string_view name;
