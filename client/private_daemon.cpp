@@ -38,24 +38,6 @@ void await(std::string_view what, Done done) {
   }
 }
 
-std::string find_daemon() {
-  std::error_code ignored;
-  const char* path = std::getenv("PATH");
-  std::istringstream more_directories(path != nullptr ? path : "");
-  std::string directory = fs::read_symlink("/proc/self/exe", ignored).parent_path();
-  do {
-    const fs::path candidate = fs::path(directory) / "warmsolved";
-    if (!directory.empty() && fs::is_regular_file(candidate, ignored) &&
-        access(candidate.c_str(), X_OK) == 0) {
-      return fs::absolute(candidate);
-    }
-  } while (std::getline(more_directories, directory, ':'));
-  throw Error(ErrorCode::unavailable,
-              "cannot start the private daemon: warmsolved is neither beside this program nor on PATH. "
-              "Install the package warmsolve-daemon, or run ./dev build in the source and put build/bin on "
-              "PATH; or set WARMSOLVE_SERVER to the address of a daemon that is running");
-}
-
 /// Runs in a child of a threaded process, so it makes system calls only. The daemon keeps nothing of the
 /// caller's: no terminal, working directory, blocked signal or descriptor, but for `lifeline` as number 3.
 [[noreturn]] void become_daemon(const char* const* argv, const char* log, int lifeline) {
@@ -103,6 +85,21 @@ std::string last_line(const std::string& path) {
 
 }  // namespace
 
+std::string find_daemon_program() {
+  std::error_code ignored;
+  const char* path = std::getenv("PATH");
+  std::istringstream more_directories(path != nullptr ? path : "");
+  std::string directory = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  do {
+    const fs::path candidate = fs::path(directory) / "warmsolved";
+    if (!directory.empty() && fs::is_regular_file(candidate, ignored) &&
+        access(candidate.c_str(), X_OK) == 0) {
+      return fs::absolute(candidate);
+    }
+  } while (std::getline(more_directories, directory, ':'));
+  return "";
+}
+
 void ensure_private_daemon(const Address& address) {
   const auto listening = [&] { return static_cast<bool>(connect_unix(address.path)); };
   if (listening()) return;
@@ -117,7 +114,13 @@ void ensure_private_daemon(const Address& address) {
         [&] { return listening() || !address.is_locked(); });
   if (listening()) return;
 
-  const std::string program = find_daemon();
+  const std::string program = find_daemon_program();
+  if (program.empty()) {
+    throw Error(ErrorCode::unavailable,
+                "cannot start the private daemon: warmsolved is neither beside this program nor on PATH. "
+                "Install the package warmsolve-daemon, or run ./dev build in the source and put build/bin on "
+                "PATH; or set WARMSOLVE_SERVER to the address of a daemon that is running");
+  }
   const std::string log = directory / "daemon.log";
   const Descriptor lifeline = spawn(program, address, log);
   await("the private daemon has not started", [&] {

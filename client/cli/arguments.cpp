@@ -142,10 +142,11 @@ void add_solver_options(CLI::App& command, Arguments& arguments) {
       ->group(kArraysGroup);
 }
 
-void add_repeat(CLI::App& command, Arguments& arguments, const char* help) {
+void add_repeat(CLI::App& command, Arguments& arguments, const char* help, int least = 1,
+                int most = kMostRepeats) {
   command.add_option("--repeat", arguments.repeat, help)
       ->transform(without_leading_zeros)
-      ->check(CLI::Range(1, kMostRepeats).description(""))
+      ->check(CLI::Range(least, most).description(""))
       ->type_name("N");
 }
 
@@ -238,6 +239,24 @@ void add_generate(CLI::App& app, Arguments& arguments) {
   add_precision(command, arguments);
 }
 
+void add_characterize(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      add_command(app, arguments, characterize_machine, "characterize",
+                  "Measure the daemon's device: bandwidth, latency, dense products and solves");
+  command.add_option("-o,--output", arguments.output, "Write a report with plots to an .html file")
+      ->type_name("FILE");
+  add_repeat(command, arguments, "Measurements of each figure that needs no upload [7]", 2, 100);
+  const auto set_scale = [&](double scale) {
+    if (!(scale > 0 && scale <= 1))
+      throw CLI::ValidationError("--scale", "expected a number above 0 and at most 1");
+    arguments.scale = scale;
+  };
+  command
+      .add_option_function<double>("--scale", set_scale,
+                                   "Shrink the problems; 0.1 takes a hundredth of the memory [1]")
+      ->type_name("NUMBER");
+}
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
@@ -261,6 +280,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
   add_command(app, arguments, status, "status", "Show the daemon's devices, memory and load");
   add_command(app, arguments, stop, "stop", "Let the daemon finish its running requests and exit");
   add_generate(app, arguments);
+  add_characterize(app, arguments);
 
   try {
     app.parse(argc, argv);

@@ -42,6 +42,8 @@ struct Arguments {
 
   std::string problem;
   std::int64_t size = 0;
+
+  double scale = 1;
 };
 
 /// Throws Error for bad usage. Returns nothing where it has printed the help or the version.

@@ -15,6 +15,7 @@ Outcome sessions(const Arguments& arguments);
 Outcome drop(const Arguments& arguments);
 Outcome status(const Arguments& arguments);
 Outcome stop(const Arguments& arguments);
+Outcome characterize_machine(const Arguments& arguments);
 Outcome generate(const Arguments& arguments);
 
 }  // namespace warmsolve::cli

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "client/cli/characterize/report.hpp"
 #include "client/cli/outcome.hpp"
 #include "proto/options.hpp"
 #include "proto/wire.hpp"
@@ -101,6 +102,10 @@ Json describe(const Stopped& stopped) {
 
 Json describe(const Generated& generated) {
   return {{"rows", generated.rows}, {"entries", generated.entries}, {"files", generated.files}};
+}
+
+Json describe(const Characterized& outcome) {
+  return characterize::as_json(outcome.results);
 }
 
 /// A path need not be UTF-8, but JSON must be.

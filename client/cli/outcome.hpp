@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "client/cli/characterize/results.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::cli {
@@ -63,9 +64,14 @@ struct Generated {
   std::vector<std::string> files;  ///< The matrix's first.
 };
 
+struct Characterized {
+  characterize::Results results;
+  std::optional<std::string> report;
+};
+
 /// What a command has to tell.
 using Outcome = std::variant<Solved, Multiplied, Updated, v1::SessionInfo, v1::ListReply, v1::StatusReply,
-                             Dropped, Stopped, Generated>;
+                             Dropped, Stopped, Generated, Characterized>;
 
 /// For people, in whole lines.
 std::string as_text(const Outcome& outcome);

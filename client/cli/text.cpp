@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "client/cli/characterize/report.hpp"
 #include "client/cli/layout.hpp"
 #include "client/cli/outcome.hpp"
 #include "proto/options.hpp"
@@ -288,6 +289,11 @@ std::string describe(const Stopped& stopped) {
 std::string describe(const Generated& generated) {
   return fmt::format("Wrote {}: {}, {}\n", printable(fmt::format("{}", fmt::join(generated.files, " and "))),
                      counted(generated.rows, "row", "rows"), counted(generated.entries, "entry", "entries"));
+}
+
+std::string describe(const Characterized& outcome) {
+  return characterize::as_text(outcome.results) +
+         (outcome.report ? fmt::format("\nWrote {}\n", printable(*outcome.report)) : "");
 }
 
 }  // namespace
