@@ -109,6 +109,8 @@ Section solves_by_size(const Solves& solves) {
   add_device(section, "CPU", solves.cpu, 1);
   if (solves.cpu.empty() || solves.gpu.empty()) return section;
 
+  if (const auto rows = gpu_wins_from(solves))
+    section.chart.mark = {static_cast<double>(*rows), "The GPU wins from here"};
   section.method +=
       " Repaid by: the solves that save the time of the GPU's upload and set-up, against a warm CPU.";
   section.headings.emplace_back("repaid by");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,12 +26,19 @@ struct Series {
   bool dashed = false;
 };
 
+/// A place on the x axis.
+struct Mark {
+  double x = 0;
+  std::string text;
+};
+
 /// Its axes are logarithmic. With no x_label it is a chart of rows, one for each series' only point.
 struct Chart {
   std::string x_label;
   std::string y_label;
   std::vector<Series> series;
   bool ticks_at_points = false;  ///< On the x axis, in place of round numbers.
+  std::optional<Mark> mark;
 };
 
 struct Cell {

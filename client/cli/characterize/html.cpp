@@ -31,15 +31,17 @@ ul { margin-top: 16px; padding-left: 20px; font-size: 14px; }
 .findings p { margin: 0; font-size: 14px; }
 .wide { overflow-x: auto; }
 table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: 4px 8px; border-bottom: 1px solid var(--rule); text-align: right; white-space: nowrap; }
+th, td { padding: 4px 6px; border-bottom: 1px solid var(--rule); text-align: right; white-space: nowrap; }
 th:first-child, td:first-child { padding-left: 0; text-align: left; }
-small { margin-left: 3px; color: var(--faint); font-size: 11px; }
+th[colspan] { text-align: center; }
+.range { padding-left: 0; color: var(--faint); font-size: 11px; text-align: left; }
 svg { display: block; min-width: 600px; margin: 16px 0; font-size: 13px; }
 text { fill: var(--ink); }
 .tick { fill: var(--faint); font-size: 12px; }
 .value { font-weight: 600; paint-order: stroke; stroke: var(--page); stroke-width: 4; }
 .grid { stroke: var(--rule); }
 .guide { stroke: var(--faint); stroke-dasharray: 1 4; }
+.mark { stroke: var(--ink); stroke-dasharray: 2 3; }
 .axis { stroke: var(--faint); }
 .c0 { color: var(--c0); } .c1 { color: var(--c1); } .c2 { color: var(--c2); }
 .series, .spread { fill: none; stroke: currentColor; stroke-width: 2; }
@@ -53,14 +55,17 @@ std::string element(std::string_view tag, std::string_view text) {
   return fmt::format("<{0}>{1}</{0}>", tag, escaped(text));
 }
 
+/// A spread has a column of its own, so that the medians line up.
 std::string table_of(const Section& section) {
+  const auto has_spread = [&](std::size_t k) { return !section.rows.front()[k].spread.empty(); };
   std::string html = "<table>\n<tr>";
-  for (const std::string& heading : section.headings) html += element("th", heading);
+  for (std::size_t k = 0; k < section.headings.size(); ++k)
+    html += fmt::format("<th{}>{}</th>", has_spread(k) ? " colspan=\"2\"" : "", escaped(section.headings[k]));
   for (const std::vector<Cell>& row : section.rows) {
     html += "</tr>\n<tr>";
-    for (const Cell& cell : row) {
-      html += fmt::format("<td>{}{}</td>", escaped(cell.text),
-                          cell.spread.empty() ? "" : " " + element("small", cell.spread));
+    for (std::size_t k = 0; k < row.size(); ++k) {
+      html += element("td", row[k].text);
+      if (has_spread(k)) html += fmt::format("<td class=\"range\">{}</td>", escaped(row[k].spread));
     }
   }
   return html + "</tr>\n</table>\n";

@@ -142,6 +142,12 @@ Drawing draw_lines(const Chart& chart) {
   svg +=
       line("axis", kLeft, kTop, kLeft, kBottom) + x_axis(x, chart.ticks_at_points ? places : x.ticks(),
                                                          chart.x_label + ", log scale", kLeft, kTop, kBottom);
+  if (chart.mark) {
+    const double at = x(chart.mark->x);
+    const bool on_left = at > kWidth / 2;
+    svg += line("mark", at, kTop, at, kBottom) +
+           label("value", on_left ? "end" : "start", on_left ? at - 8 : at + 8, kTop + 12, chart.mark->text);
+  }
 
   double key = kLeft;
   for (const Series& series : chart.series) {
