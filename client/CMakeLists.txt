@@ -7,6 +7,9 @@ add_library(warmsolve_client STATIC
   split_solve.cpp thread_pool.cpp)
 target_link_libraries(warmsolve_client PUBLIC warmsolve_proto PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
 
+if(SKBUILD OR WARMSOLVE_PYTHON)
+  add_subdirectory(python)
+endif()
 if(SKBUILD) # pip is building the Python package, which needs nothing below.
   return()
 endif()

@@ -1,0 +1,101 @@
+"""Arrays in host memory, in the types and the layout that the C++ client takes."""
+
+from collections import deque
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warmsolve._errors import InvalidInputError
+from warmsolve._libraries import library_of
+
+Array: TypeAlias = Any  # Of NumPy, CuPy or PyTorch, or whatever NumPy converts.
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+SCALAR_TYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
+
+
+def scalar_type(dtype: DType, name: str) -> DType:
+    """The nearest of the solver's four types. Integers take double precision."""
+    if dtype in SCALAR_TYPES:
+        return dtype
+    if dtype.kind not in "biufc":
+        raise InvalidInputError(f"{name} must hold numbers, not {dtype}")
+    if dtype.kind == "c":
+        return np.dtype(np.complex64 if dtype.itemsize <= 8 else np.complex128)
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+
+
+def as_array(given: Array) -> Array:
+    """An array of CuPy or PyTorch as it is, and anything else as NumPy's."""
+    if type(given) is np.ndarray or library_of(given):
+        return given
+    if hasattr(given, "toarray"):
+        return given.toarray()
+    if np.ma.is_masked(given):
+        raise InvalidInputError("an array has masked entries: fill them first")
+    return np.asarray(given)
+
+
+def dtype_of(array: Array) -> DType:
+    library = library_of(array)
+    return library.dtype(array) if library else array.dtype
+
+
+def on_host(given: Array) -> NDArray[Any]:
+    array = as_array(given)
+    library = library_of(array)
+    return library.to_host(array) if library else array
+
+
+def is_ready(array: NDArray[Any]) -> bool:
+    flags = array.flags
+    return flags.f_contiguous and flags.aligned and array.dtype in SCALAR_TYPES
+
+
+def host_numbers(given: Array, name: str) -> NDArray[Any]:
+    """Copies only if it must."""
+    array = on_host(given)
+    return array if is_ready(array) else np.array(array, scalar_type(array.dtype, name), order="F")
+
+
+def check_columns(shape: Shape, rows: int, name: str) -> None:
+    if len(shape) not in (1, 2) or shape[0] != rows or 0 in shape:
+        raise InvalidInputError(f"{name} has the shape {shape}, but needs ({rows},) or ({rows}, columns)")
+
+
+class _Lease:
+    """The base of an array and of all its views, so that it ends when the last of them does."""
+
+    def __init__(self, block: NDArray[Any], spares: deque[NDArray[Any]]) -> None:
+        self._block = block
+        self._spares = spares
+        self.__array_interface__ = block.__array_interface__
+
+    def __del__(self) -> None:
+        self._spares.append(self._block)
+
+
+class ResultMemory:
+    """Reuses the memory of results that nobody holds any more: fresh pages would cost more than the solve.
+
+    It is private memory. In shared memory, a result would change under a forked child.
+    """
+
+    _RECYCLED_BYTES = range(128 << 10, 512 << 20)
+
+    def __init__(self) -> None:
+        self._spares: deque[NDArray[Any]] = deque(maxlen=2)
+
+    def take(self, shape: Shape, dtype: DType) -> NDArray[Any]:
+        if prod(shape) * dtype.itemsize not in self._RECYCLED_BYTES:
+            return np.empty(shape, dtype, order="F")
+        try:
+            block = self._spares.pop()
+        except IndexError:
+            block = None
+        if block is None or block.shape != shape or block.dtype != dtype:
+            block = np.empty(shape, dtype, order="F")
+        return np.asarray(_Lease(block, self._spares))

@@ -1,0 +1,92 @@
+"""Counterparts of scipy.sparse.linalg's functions, on a connection that the package keeps."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from warmsolve._arrays import Array, as_array, check_columns, dtype_of, host_numbers, scalar_type
+from warmsolve._client import Client, connect
+from warmsolve._errors import InvalidInputError, NotFoundError, UnavailableError
+from warmsolve._matrices import as_matrix
+from warmsolve._session import Session
+
+if TYPE_CHECKING:
+    from scipy.sparse.linalg import LinearOperator
+
+T = TypeVar("T")
+
+_RECENT_SESSIONS = 4
+
+_clients: dict[str, Client] = {}  # By $WARMSOLVE_SERVER.
+_recent: dict[str, Session] = {}  # By id, the latest last.
+_recent_lock = threading.Lock()
+
+
+def _with_client(work: Callable[[Client], T]) -> T:
+    """Starts again once if the daemon has left or dropped the session, as it does after long idling."""
+    address = os.environ.get("WARMSOLVE_SERVER", "")
+    if client := _clients.get(address):
+        try:
+            return work(client)
+        except (UnavailableError, NotFoundError):
+            pass
+    _clients[address] = client = connect(address)
+    return work(client)
+
+
+def _remember(session: Session) -> Session:
+    """Keeps the latest matrices warm. Older ones go, or a loop over many would fill the GPU."""
+    with _recent_lock:
+        known = _recent.pop(session.id, None)
+        if known is None:
+            session._drop_when_collected()
+        _recent[session.id] = session = known or session
+        forgotten = _recent.pop(next(iter(_recent))) if len(_recent) > _RECENT_SESSIONS else None
+    del forgotten  # Outside the lock, since it waits for the daemon.
+    return session
+
+
+def solve(matrix: Any, b: Array, *, timeout: float | None = None, **options: Any) -> Array:
+    """Returns x as scipy.sparse.linalg.spsolve does, or raises NotConvergedError.
+
+    `options` are those of Session.solve(). A matrix with the same contents as a recent one is still warm.
+    """
+    given, b = as_matrix(matrix), as_array(b)
+    rows, columns = given.pattern.shape
+    if rows != columns:
+        raise InvalidInputError(f"a solve needs a square matrix, but this is {rows} x {columns}")
+    check_columns(tuple(b.shape), rows, "b")
+    b_precision = np.finfo(scalar_type(dtype_of(b), "b")).dtype
+    values = host_numbers(given.values, "the matrix").astype(
+        np.result_type(given.dtype, b_precision), copy=False
+    )
+    system = (given.pattern.with_values(values), None, None, None, None)
+    options.setdefault("expected_solves", 1)
+
+    def attempt(client: Client) -> Array:
+        found = Session(
+            client._native.find_or_upload(system, timeout), client._memory, (given.pattern.layout, "")
+        )
+        return _remember(found).solve(b, timeout=timeout, **options).solution()
+
+    x = _with_client(attempt)
+    return x[:, 0] if x.ndim == 2 and x.shape[1] == 1 else x
+
+
+def upload(matrix: Any, **settings: Any) -> Session:
+    """Client.upload() on the package's own connection."""
+    return _with_client(lambda client: client.upload(matrix, **settings))
+
+
+def factorized(matrix: Any, **settings: Any) -> Callable[[Array], Array]:
+    """A function from b to x, which raises NotConvergedError. `settings` are those of Client.upload()."""
+    session = upload(matrix, **settings)
+    return lambda b: session.solve(b).solution()
+
+
+def inverse(matrix: Any, **settings: Any) -> "LinearOperator":
+    """The matrix's inverse as a LinearOperator. `settings` are those of Client.upload()."""
+    return upload(matrix, **settings).inverse()
