@@ -19,7 +19,20 @@ from bench.peers.hypre import Hypre
 from bench.peers.worker import Driver, Peer
 from bench.report import Report
 from bench.service import Service
-from bench.suites import amg, auto, cg, cpu, direct, mdot, methods, orderings, paths, repeated, scalars
+from bench.suites import (
+    amg,
+    auto,
+    cg,
+    cpu,
+    direct,
+    languages,
+    mdot,
+    methods,
+    orderings,
+    paths,
+    repeated,
+    scalars,
+)
 
 
 class Suite(NamedTuple):
@@ -41,6 +54,7 @@ SUITES = {
     "auto": Suite(auto.ROWS, auto.run),
     "repeated": Suite(repeated.ROWS, repeated.run),
     "paths": Suite(paths.ROWS, paths.run),
+    "languages": Suite(languages.ROWS, languages.run),
     "cpu": Suite(cpu.PROBLEMS, cpu.run),
 }
 GPU_SUITES = [name for name in SUITES if name != "cpu"]
