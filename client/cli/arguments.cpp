@@ -109,7 +109,15 @@ void add_declared_option(CLI::App& command, Arguments& arguments, const OptionSp
       ->group(kSolverGroup);
 }
 
-void add_precision(CLI::App& command, Arguments& arguments) {
+void add_petsc_scalar(CLI::App& command, Arguments& arguments) {
+  using Scalar = io::PetscScalar;
+  add_choice(command, "--petsc-scalar", arguments.petsc_scalar,
+             {Scalar::float64, Scalar::float32, Scalar::complex128, Scalar::complex64},
+             "The numbers in PETSc binary files, which do not record them");
+}
+
+/// For the commands that may upload a file.
+void add_number_types(CLI::App& command, Arguments& arguments) {
   const auto set = [&arguments](const std::string& text) {
     arguments.precision = Precision::automatic;
     if (text == "double") arguments.precision = Precision::full;
@@ -120,11 +128,12 @@ void add_precision(CLI::App& command, Arguments& arguments) {
           "--precision", set, "The matrix's precision; auto is its file's own, and double for text [auto]")
       ->check(CLI::IsMember({"auto", "double", "single"}).description(""))
       ->type_name("auto|double|single");
+  add_petsc_scalar(command, arguments);
 }
 
 void add_solver_options(CLI::App& command, Arguments& arguments) {
   for (const OptionSpec& spec : option_specs()) add_declared_option(command, arguments, spec);
-  add_precision(command, arguments);
+  add_number_types(command, arguments);
 
   command
       .add_option("--pc-matrix", arguments.pc_matrix,
@@ -175,7 +184,7 @@ void add_multiply(CLI::App& app, Arguments& arguments) {
   add_path(command, arguments, "How vectors travel");
   add_repeat(command, arguments, "Multiply N times, and report median times");
   add_timeout(command, arguments);
-  add_precision(command, arguments);
+  add_number_types(command, arguments);
   for (const OptionSpec& spec : option_specs()) {
     if (std::ranges::count(kProductOptions, spec.name) > 0) add_declared_option(command, arguments, spec);
   }
@@ -211,6 +220,7 @@ void add_update(CLI::App& app, Arguments& arguments) {
   add_choice(command, "--setup", arguments.setup,
              {v1::SETUP_AUTO, v1::SETUP_KEEP, v1::SETUP_REFRESH, v1::SETUP_REBUILD},
              "What becomes of the preconditioners");
+  add_petsc_scalar(command, arguments);
   add_path(command, arguments, "How values travel");
   add_timeout(command, arguments);
 }
@@ -219,7 +229,7 @@ void add_info(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       add_command(app, arguments, info, "info", "Show a matrix's analysis, preconditioners and memory");
   command.add_option("SYSTEM", arguments.system, "A matrix file, or @NAME")->required()->type_name("");
-  add_precision(command, arguments);
+  add_number_types(command, arguments);
 }
 
 void add_generate(CLI::App& app, Arguments& arguments) {
@@ -236,7 +246,7 @@ void add_generate(CLI::App& app, Arguments& arguments) {
   command.add_option("-o,--output", arguments.output, "A .mtx or .npz file; if dense, .mtx or .npy")
       ->required()
       ->type_name("FILE");
-  add_precision(command, arguments);
+  add_number_types(command, arguments);
 }
 
 void add_characterize(CLI::App& app, Arguments& arguments) {

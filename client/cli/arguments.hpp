@@ -5,6 +5,7 @@
 #include <string>
 
 #include "client/cli/outcome.hpp"
+#include "client/io/petsc_scalar.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::cli {
@@ -24,6 +25,7 @@ struct Arguments {
   std::optional<std::string> near_nullspace;
   std::optional<std::string> nullspace;
   Precision precision = Precision::automatic;
+  io::PetscScalar petsc_scalar = io::PetscScalar::unstated;
   v1::Options options;
 
   std::optional<std::string> rhs;  ///< Or the vectors of a product.

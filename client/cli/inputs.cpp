@@ -23,8 +23,9 @@ bool needs_sparse(const Arguments& arguments) {
          arguments.near_nullspace || arguments.coordinates || arguments.pc_matrix;
 }
 
-MatrixFile read_matrix(const std::string& path, SystemArgument::Order order, bool as_sparse) {
-  MatrixFile file(path);
+MatrixFile read_matrix(const std::string& path, const Arguments& arguments, SystemArgument::Order order,
+                       bool as_sparse) {
+  MatrixFile file(path, arguments.petsc_scalar);
   if (as_sparse || file.dense()) file.make_sparse();
   if (file.dense()) return file;
   // A tiny file can declare billions of rows, which the daemon refuses without allocating them.
@@ -74,14 +75,15 @@ void check_keyword_or_file(std::string_view flag, const std::optional<std::strin
   }
 }
 
-VectorFile read_vectors(const std::string& path) {
+VectorFile read_vectors(const std::string& path, const Arguments& arguments, ReadBlock read) {
   Activity reading("reading " + path);
-  return {path, io::read_block(path, reading.progress())};
+  return {path, read(path, reading.progress(), arguments.petsc_scalar)};
 }
 
-std::optional<VectorFile> read_vectors_if_given(const std::optional<std::string>& path) {
+std::optional<VectorFile> read_vectors_if_given(const std::optional<std::string>& path,
+                                                const Arguments& arguments, ReadBlock read) {
   if (!path) return std::nullopt;
-  return read_vectors(*path);
+  return read_vectors(*path, arguments, read);
 }
 
 void check_square(std::string_view system, std::int64_t rows, std::int64_t columns) {
@@ -100,14 +102,14 @@ SystemArgument::SystemArgument(const Arguments& arguments, Order order)
     }
     return;
   }
-  coordinates_ = read_vectors_if_given(arguments.coordinates);
-  near_nullspace_ = read_vectors_if_given(arguments.near_nullspace);
-  nullspace_ = read_vectors_if_given(arguments.nullspace);
-  const MatrixFile& matrix = file_.emplace(read_matrix(text_, order, needs_sparse(arguments)));
+  coordinates_ = read_vectors_if_given(arguments.coordinates, arguments);
+  near_nullspace_ = read_vectors_if_given(arguments.near_nullspace, arguments);
+  nullspace_ = read_vectors_if_given(arguments.nullspace, arguments);
+  const MatrixFile& matrix = file_.emplace(read_matrix(text_, arguments, order, needs_sparse(arguments)));
   const bool single = wants_single(precision_, is_single(matrix.type()));
   values_ = file_->take_values(single);
   if (arguments.pc_matrix) {
-    pc_file_.emplace(read_matrix(*arguments.pc_matrix, order, /*as_sparse=*/true))
+    pc_file_.emplace(read_matrix(*arguments.pc_matrix, arguments, order, /*as_sparse=*/true))
         .check_fits(matrix.rows(), matrix.columns(), values_.view.type(), text_);
     pc_values_ = pc_file_->take_values(single);
   }

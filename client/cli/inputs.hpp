@@ -36,8 +36,11 @@ struct VectorFile {
 /// For a flag that takes either: a misspelt keyword should not be reported as just a missing file.
 void check_keyword_or_file(std::string_view flag, const std::optional<std::string>& path);
 
-VectorFile read_vectors(const std::string& path);
-std::optional<VectorFile> read_vectors_if_given(const std::optional<std::string>& path);
+/// `read` is io::read_block or io::read_guess.
+using ReadBlock = decltype(&io::read_block);
+VectorFile read_vectors(const std::string& path, const Arguments& arguments, ReadBlock read = io::read_block);
+std::optional<VectorFile> read_vectors_if_given(const std::optional<std::string>& path,
+                                                const Arguments& arguments, ReadBlock read = io::read_block);
 
 /// Throws for a system that cannot be solved.
 void check_square(std::string_view system, std::int64_t rows, std::int64_t columns);

@@ -30,9 +30,9 @@ OwnedNumbers take_numbers(io::Typed typed) {
   return std::visit([](auto& values) { return OwnedNumbers(std::move(values)); }, typed);
 }
 
-MatrixFile::MatrixFile(std::string name) : path(std::move(name)) {
+MatrixFile::MatrixFile(std::string name, io::PetscScalar petsc_scalar) : path(std::move(name)) {
   Activity reading("reading " + path);
-  io::SystemFile file = io::read_operator(path, reading.progress());
+  io::SystemFile file = io::read_operator(path, reading.progress(), petsc_scalar);
   rhs = std::move(file.rhs);
   matrix = std::move(file.matrix);
   shape_ = {.rows = matrix.rows, .columns = matrix.columns};

@@ -20,7 +20,7 @@ OwnedNumbers take_numbers(Array& array, bool single) {
 /// A matrix, sparse or dense, and the file that it came from.
 class MatrixFile {
  public:
-  explicit MatrixFile(std::string name);
+  MatrixFile(std::string name, io::PetscScalar petsc_scalar);
 
   [[nodiscard]] bool dense() const { return is_dense(shape_.layout); }
   [[nodiscard]] std::int64_t rows() const { return shape_.rows; }

@@ -9,7 +9,7 @@ Outcome multiply(const Arguments& arguments) {
   check_output(arguments, "product");
   Multiplied product{.run = {.system = arguments.system, .output = arguments.output}};
   Stopwatch watch;
-  VectorFile input = read_vectors(arguments.rhs.value_or(""));
+  VectorFile input = read_vectors(arguments.rhs.value_or(""), arguments);
   SystemArgument system(arguments);
   product.run.command_ms.read = watch.lap();
 

@@ -25,8 +25,8 @@ Outcome solve(const Arguments& arguments) {
   Solved solved{.system = arguments.system, .output = arguments.output};
   Stopwatch watch;
 
-  std::optional<VectorFile> rhs = read_vectors_if_given(arguments.rhs);
-  std::optional<VectorFile> guess = read_vectors_if_given(arguments.guess);
+  std::optional<VectorFile> rhs = read_vectors_if_given(arguments.rhs, arguments);
+  std::optional<VectorFile> guess = read_vectors_if_given(arguments.guess, arguments, io::read_guess);
   SystemArgument system(arguments);
   system.check_square();
   if (!rhs) rhs = system.take_rhs();

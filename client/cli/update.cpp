@@ -79,8 +79,10 @@ Outcome update(const Arguments& arguments) {
   if (!arguments.new_values && !arguments.pc_matrix) {
     throw io::Error(name, "give a FILE of new values, or --pc-matrix FILE, or both");
   }
-  std::optional<MatrixFile> file(arguments.new_values);
-  std::optional<MatrixFile> second_file(arguments.pc_matrix);
+  std::optional<MatrixFile> file;
+  std::optional<MatrixFile> second_file;
+  if (arguments.new_values) file.emplace(*arguments.new_values, arguments.petsc_scalar);
+  if (arguments.pc_matrix) second_file.emplace(*arguments.pc_matrix, arguments.petsc_scalar);
 
   const Session session = connect(arguments).open(name);
   const v1::SessionInfo info = session.describe();

@@ -66,15 +66,6 @@ void check_finite(std::complex<double> value, std::int64_t row, std::int64_t col
               real ? "value" : "imaginary part", row, column, real ? value.real() : value.imag());
 }
 
-void check_finite(const Array& array, std::string_view name) {
-  const auto check = [&](const auto& numbers) {
-    numbers.for_each_place([&](std::int64_t row, std::int64_t column, std::size_t k) {
-      check_finite(number_at(numbers, k), row, column, name);
-    });
-  };
-  std::visit(check, array);
-}
-
 void check_fits_single(const SparseMatrix& matrix, std::string_view name) {
   using Limits = std::numeric_limits<float>;
   const auto size_of = [&](std::size_t k) {

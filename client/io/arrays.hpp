@@ -103,9 +103,15 @@ SparseMatrix to_sparse(Array array, std::string_view name);
 /// Refuses a sparse array whose dense form would be vast: that is a matrix given in the place of vectors.
 DenseBlock to_dense(Array array, std::string_view name);
 
-/// Throws unless every value is finite. The message counts rows and columns from 0, as NumPy does.
-void check_finite(const Array& array, std::string_view name);
+/// Throws unless the value is finite. The message counts rows and columns from 0, as NumPy does.
 void check_finite(std::complex<double> value, std::int64_t row, std::int64_t column, std::string_view name);
+
+template <class AnyArray>
+void check_finite(const AnyArray& array, std::string_view name) {
+  array.for_each_place([&](std::int64_t row, std::int64_t column, std::size_t k) {
+    check_finite(number_at(array, k), row, column, name);
+  });
+}
 
 /// Throws for a value that overflows single precision, or a row that lies wholly below its normal range.
 void check_fits_single(const SparseMatrix& matrix, std::string_view name);

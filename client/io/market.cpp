@@ -1,31 +1,34 @@
 #include "client/io/market.hpp"
 
-#include <deque>
+#include <sched.h>
+
+#include <algorithm>
 #include <future>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
 
+#include "client/io/growth.hpp"
 #include "client/io/market_header.hpp"
 
 namespace warmsolve::io {
 namespace {
 
 constexpr std::size_t kChunkBytes = 1 << 20;
-constexpr std::size_t kShortLineBytes = 12;
+constexpr std::size_t kMostLanes = 64;
 
 /// Cuts a member into chunks of whole lines.
 class Chunks {
  public:
   explicit Chunks(Source& source) : source_(source) {}
 
-  /// Empty at the end.
-  std::string next() {
-    std::string chunk = std::exchange(carried_, {});
-    const std::size_t kept = chunk.size();
-    chunk.resize(kept + kChunkBytes);
-    chunk.resize(kept + source_.read({&chunk[kept], kChunkBytes}));
+  /// Puts the next chunk in `buffer`, whose memory is used again. Empty at the end.
+  std::string_view next(std::vector<char>& buffer) {
+    const std::size_t kept = carried_.size();
+    buffer.resize(std::max(buffer.size(), kept + kChunkBytes));
+    carried_.copy(buffer.data(), kept);
+    carried_.clear();
+    const std::string_view chunk(buffer.data(), kept + source_.read({&buffer[kept], kChunkBytes}));
     if (chunk.size() < kept + kChunkBytes) return chunk;
     // A CR in the last place may be the first half of a CR LF.
     const std::size_t last = chunk.find_last_of("\r\n", chunk.size() - (chunk.back() == '\r' ? 2 : 1));
@@ -34,8 +37,7 @@ class Chunks {
                   kChunkBytes);
     }
     carried_ = chunk.substr(last + 1);
-    chunk.resize(last + 1);
-    return chunk;
+    return chunk.substr(0, last + 1);
   }
 
  private:
@@ -56,17 +58,15 @@ struct Tally {
   }
 };
 
-struct Piece {
-  Tally tally;
-  SparseMatrix entries;  ///< The array format has values only.
-};
+[[noreturn, gnu::noinline]] void refuse_index(const MarketText& text, std::string_view what,
+                                              std::int64_t index, std::int64_t count) {
+  throw Error(text.place(), "{} of {} is outside the range of 1 to {}{}", what, index, count,
+              index == 0 ? "; Matrix Market counts from 1" : "");
+}
 
 std::int64_t read_index(MarketText& text, std::string_view what, std::int64_t count) {
   const std::int64_t index = text.whole_number(what);
-  if (index < 1 || index > count) {
-    throw Error(text.place(), "{} of {} is outside the range of 1 to {}{}", what, index, count,
-                index == 0 ? "; Matrix Market counts from 1" : "");
-  }
+  if (index < 1 || index > count) refuse_index(text, what, index, count);
   return index - 1;
 }
 
@@ -86,25 +86,20 @@ double read_value(MarketText& text, const MarketHeader& header, std::vector<doub
   return real;
 }
 
-void read_entry(MarketText& text, const MarketHeader& header, const Tally& before, Piece& piece) {
+void read_entry(MarketText& text, const MarketHeader& header, Tally& tally, SparseMatrix& entries) {
   const std::int64_t row = read_index(text, "a row index", header.rows);
   const std::int64_t column = header.vector ? 0 : read_index(text, "a column index", header.columns);
-  std::vector<double>& imaginary = piece.entries.imaginary;
-  const double value = read_value(text, header, imaginary);
-  piece.entries.add(row, column, value);
-  if (header.symmetry == Symmetry::skew && row == column &&
-      (value != 0 || (header.complex && imaginary.back() != 0))) {
-    throw Error(text.place(), "a skew-symmetric matrix has only zeros on its diagonal");
-  }
+  const double value = read_value(text, header, entries.imaginary);
+  entries.add(row, column, value);
   if (header.symmetry == Symmetry::general || row == column) return;
-  (row > column ? piece.tally.below_diagonal : piece.tally.above_diagonal) = true;
-  if (const Tally all = before + piece.tally; all.below_diagonal && all.above_diagonal) {
+  (row > column ? tally.below_diagonal : tally.above_diagonal) = true;
+  if (tally.below_diagonal && tally.above_diagonal) {
     throw Error(text.place(),
                 "the banner claims a symmetry, but entries lie on both sides of the diagonal; keep one "
                 "triangle, or write \"general\" in the banner if the file holds the whole matrix");
   }
-  piece.entries.add(column, row, real_sign(header) * value);
-  if (header.complex) imaginary.push_back(imaginary_sign(header) * imaginary.back());
+  entries.add(column, row, real_sign(header) * value);
+  if (header.complex) entries.imaginary.push_back(imaginary_sign(header) * entries.imaginary.back());
 }
 
 /// What a line of data holds, in words.
@@ -114,60 +109,102 @@ std::string line_form(const MarketHeader& header) {
   return fmt::format("{}{}", header.vector ? "an index" : "two indices", header.pattern ? "" : value);
 }
 
-Piece parse(std::string_view chunk, std::string_view name, const MarketHeader& header, const Tally& before) {
+/// Replaces `entries` by the chunk's (in the array format, values only), and adds its lines to the tally.
+Tally parse(std::string_view chunk, std::string_view name, const MarketHeader& header, Tally tally,
+            SparseMatrix& entries) {
   const std::string form = line_form(header);
-  MarketText text(chunk, name, before.lines + 1);
-  Piece piece;
-  piece.entries.reserve(chunk.size() / kShortLineBytes);
-  for (; text.find_data(); ++piece.tally.entries) {
-    if (before.entries + piece.tally.entries == header.entries) {
+  MarketText text(chunk, name, tally.lines + 1);
+  entries.row_indices.clear();
+  entries.column_indices.clear();
+  entries.values.clear();
+  entries.imaginary.clear();
+  for (; text.find_data(); ++tally.entries) {
+    if (tally.entries == header.entries) {
       throw Error(text.place(), "the file goes on after the {} entries that its header declares",
                   header.entries);
     }
     if (header.dense) {
-      piece.entries.values.push_back(read_value(text, header, piece.entries.imaginary));
+      entries.values.push_back(read_value(text, header, entries.imaginary));
     } else {
-      read_entry(text, header, before, piece);
+      read_entry(text, header, tally, entries);
     }
     text.end_line(form);
   }
-  piece.tally.lines = text.line() - 1 - before.lines;
-  return piece;
+  tally.lines = text.line() - 1;
+  return tally;
 }
-
-/// A chunk that is being parsed on another thread, as though nothing came before it.
-class PendingChunk {
- public:
-  PendingChunk(std::string chunk, std::string_view name, const MarketHeader& header)
-      : chunk_(std::move(chunk)), name_(name), header_(header), piece_(std::async(std::launch::async, [this] {
-          try {
-            return std::optional(parse(chunk_, name_, header_, {}));
-          } catch (const Error&) {
-            return std::optional<Piece>();
-          }
-        })) {}
-
-  /// A chunk that is at fault is parsed again in its true place, so that the error gives the right line.
-  Piece take(const Tally& before) {
-    if (auto piece = piece_.get()) {
-      const Tally all = before + piece->tally;
-      if (all.entries <= header_.entries && !(all.below_diagonal && all.above_diagonal))
-        return std::move(*piece);
-    }
-    return parse(chunk_, name_, header_, before);
-  }
-
- private:
-  std::string chunk_;
-  std::string_view name_;
-  MarketHeader header_;
-  std::future<std::optional<Piece>> piece_;
-};
 
 template <class T>
 void append(std::vector<T>& all, const std::vector<T>& more, const MarketHeader& header) {
   reserve_toward(all, more.size(), header.entries * (header.symmetry == Symmetry::general ? 1 : 2));
   all.insert(all.end(), more.begin(), more.end());
+}
+
+/// Parses a chunk as though nothing came before it, waits for the tally of what did, and appends its entries
+/// to `matrix`. A chunk that is at fault is parsed again in its true place, so that the error gives its line.
+Tally add_chunk(std::string_view chunk, std::string_view name, const MarketHeader& header,
+                std::future<Tally> earlier, SparseMatrix& entries, SparseMatrix& matrix) {
+  std::optional<Tally> own;
+  try {
+    own = parse(chunk, name, header, {}, entries);
+  } catch (const Error&) {
+    own.reset();
+  }
+  const Tally before = earlier.get();
+  Tally all = before + own.value_or(Tally{});
+  if (!own || all.entries > header.entries || (all.below_diagonal && all.above_diagonal)) {
+    all = parse(chunk, name, header, before, entries);
+  }
+  append(matrix.row_indices, entries.row_indices, header);
+  append(matrix.column_indices, entries.column_indices, header);
+  append(matrix.values, entries.values, header);
+  append(matrix.imaginary, entries.imaginary, header);
+  return all;
+}
+
+/// The memory of one chunk in flight. Neighbours are written by different cores, so they share no cache line.
+struct alignas(128) Lane {
+  std::vector<char> buffer;
+  SparseMatrix entries;
+  std::future<void> work;
+};
+
+std::size_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : kMostLanes;
+}
+
+/// This thread only reads, while others parse the chunks and append them in turn. `first` follows `lines`.
+SparseMatrix read_entries(std::string_view first, std::int64_t lines, Chunks& chunks, std::string_view name,
+                          const MarketHeader& header) {
+  SparseMatrix matrix{.rows = header.rows, .columns = header.columns};
+  std::promise<Tally> start;
+  start.set_value({.lines = lines});
+  std::future<Tally> latest = start.get_future();
+  std::vector<Lane> lanes(std::min(2 * usable_cores(), kMostLanes));
+  for (std::size_t k = 0;; ++k) {
+    Lane& lane = lanes[k % lanes.size()];
+    if (lane.work.valid()) lane.work.get();
+    const std::string_view chunk = k == 0 ? first : chunks.next(lane.buffer);
+    if (k > 0 && chunk.empty()) break;
+    std::promise<Tally> done;
+    std::future<Tally> earlier = std::exchange(latest, done.get_future());
+    lane.work = std::async(
+        std::launch::async, [&, chunk, earlier = std::move(earlier), done = std::move(done)]() mutable {
+          try {
+            done.set_value(add_chunk(chunk, name, header, std::move(earlier), lane.entries, matrix));
+          } catch (...) {
+            done.set_exception(std::current_exception());
+            throw;
+          }
+        });
+  }
+  if (const Tally tally = latest.get(); tally.entries < header.entries) {
+    throw Error(fmt::format("{}:{}", name, tally.lines),
+                "the file ends after {} of the {} entries that its header declares", tally.entries,
+                header.entries);
+  }
+  return matrix;
 }
 
 /// The array format holds a lower triangle column by column. `sign` makes the upper one of it.
@@ -188,42 +225,23 @@ std::vector<double> unpack_array(std::vector<double> values, double sign, const 
 
 }  // namespace
 
+bool is_market(std::string_view start) {
+  return find_banner(start) != std::string_view::npos;
+}
+
 Array read_market(Source& source) {
   const std::string name = source.name();
   Chunks chunks(source);
-  std::string first = chunks.next();
-  MarketText text(first, name, 1);
+  std::vector<char> buffer;
+  MarketText text(chunks.next(buffer), name, 1);
   MarketHeader header = read_banner(text);
   while (!text.find_data()) {
-    first = chunks.next();
-    if (first.empty()) throw Error(text.place(), "the file ends before the line that gives the sizes");
-    text = MarketText(first, name, text.line());
+    text = MarketText(chunks.next(buffer), name, text.line());
+    if (text.rest().empty()) throw Error(text.place(), "the file ends before the line that gives the sizes");
   }
   read_sizes(text, header);
 
-  Tally tally{.lines = text.line() - 1};
-  SparseMatrix matrix{.rows = header.rows, .columns = header.columns};
-  std::deque<PendingChunk> pending;
-  pending.emplace_back(std::string(text.rest()), name, header);
-  for (const std::size_t threads = std::thread::hardware_concurrency(); !pending.empty();
-       pending.pop_front()) {
-    while (pending.size() <= threads + 1) {
-      std::string chunk = chunks.next();
-      if (chunk.empty()) break;
-      pending.emplace_back(std::move(chunk), name, header);
-    }
-    const Piece piece = pending.front().take(tally);
-    tally = tally + piece.tally;
-    append(matrix.row_indices, piece.entries.row_indices, header);
-    append(matrix.column_indices, piece.entries.column_indices, header);
-    append(matrix.values, piece.entries.values, header);
-    append(matrix.imaginary, piece.entries.imaginary, header);
-  }
-  if (tally.entries < header.entries) {
-    throw Error(fmt::format("{}:{}", name, tally.lines),
-                "the file ends after {} of the {} entries that its header declares", tally.entries,
-                header.entries);
-  }
+  SparseMatrix matrix = read_entries(text.rest(), text.line() - 1, chunks, name, header);
   if (!header.dense) return matrix;
   DenseBlock block{header.rows, header.columns,
                    unpack_array(std::move(matrix.values), real_sign(header), header)};

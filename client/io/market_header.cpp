@@ -53,6 +53,12 @@ std::int64_t values_in_array(const MarketHeader& header) {
 
 }  // namespace
 
+std::size_t find_banner(std::string_view text) {
+  constexpr std::string_view kMark = "%matrixmarket";
+  const std::size_t mark = lower_case(text).find(kMark);
+  return mark == std::string::npos ? mark : mark + kMark.size();
+}
+
 MarketHeader read_banner(MarketText& text) {
   std::string place;
   std::string_view line;
@@ -61,18 +67,16 @@ MarketHeader read_banner(MarketText& text) {
     line = text.take_line();
   } while (line.find_first_not_of(" \t") == std::string_view::npos && !text.rest().empty());
 
-  constexpr std::string_view kMark = "%matrixmarket";
-  const std::string banner = lower_case(line);
-  const std::size_t mark = banner.find(kMark);
+  const std::size_t mark = find_banner(line);
   if (mark == std::string::npos) {
     throw Error(
         place,
         "found {} where a banner such as \"%%MatrixMarket matrix coordinate real general\" should be; "
-        "warmsolve reads Matrix Market (ASCII or UTF-8), SciPy .npz and NumPy .npy files",
+        "matrices are read from Matrix Market, .npz, .npy, .mat and PETSc binary files",
         excerpt(line));
   }
   MarketHeader header;
-  std::istringstream words(banner.substr(mark + kMark.size()));
+  std::istringstream words(lower_case(line.substr(mark)));
   for (std::string word; words >> word;) apply_banner_word(word, place, header);
   if (header.dense && header.pattern) throw Error(place, "an array cannot be a pattern");
   if (header.complex && header.pattern) throw Error(place, "a pattern cannot be complex");

@@ -20,6 +20,9 @@ struct MarketHeader {
   std::int64_t entries = 0;  ///< The lines of data that follow.
 };
 
+/// Where the words of a banner start in the text, or npos.
+std::size_t find_banner(std::string_view text);
+
 /// Reads the first line that is not blank. The sizes are left for read_sizes().
 MarketHeader read_banner(MarketText& text);
 

@@ -9,7 +9,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "client/io/binary.hpp"
 #include "client/io/error.hpp"
+#include "client/io/structure.hpp"
 
 namespace warmsolve::io {
 namespace {
@@ -96,15 +98,11 @@ struct Half {
   }
 };
 
-void read_values(Source& source, std::span<char> bytes, std::size_t value_bytes, std::size_t before,
-                 const Header& header) {
-  if (const std::size_t got = source.read(bytes); got < bytes.size()) {
-    throw Error(source.name(), "the file ends after {} of the {} values that its header declares",
-                before + got / value_bytes, header.count);
+void check_count(Source& source, std::size_t count, const Header& header) {
+  if (std::cmp_less(count, header.count)) {
+    throw Error(source.name(), "the file ends after {} of the {} values that its header declares", count,
+                header.count);
   }
-}
-
-void check_ended(Source& source, const Header& header) {
   if (source.peek(1).empty()) return;
   throw Error(source.name(), "the file goes on after the {} values that its header declares", header.count);
 }
@@ -115,29 +113,8 @@ NpyArray<T> read_as(Source& source, const Header& header) {
   NpyArray<T> array{.shape = header.shape,
                     .fortran_order = header.fortran_order,
                     .single = !std::is_integral_v<Stored> && sizeof(Stored) <= sizeof(float)};
-  std::vector<Stored> stored;
-  while (std::ssize(array.values) < header.count) {
-    const auto count = std::min<std::size_t>(kValuesAtOnce, header.count - array.values.size());
-    stored.resize(kParts * count);
-    const std::span bytes(reinterpret_cast<char*>(stored.data()), stored.size() * sizeof(Stored));
-    read_values(source, bytes, kParts * sizeof(Stored), array.values.size(), header);
-    for (std::size_t at = 0; header.swapped && at < bytes.size(); at += sizeof(Stored)) {
-      std::ranges::reverse(bytes.subspan(at, sizeof(Stored)));
-    }
-    reserve_toward(array.values, count, header.count);
-    if constexpr (kParts == 2) reserve_toward(array.imaginary, count, header.count);
-    for (std::size_t k = 0; k < stored.size(); k += kParts) {
-      if constexpr (std::is_integral_v<T>) {
-        if (!std::in_range<T>(stored[k])) {
-          throw Error(source.name(), "element {} is {}, past the limit of {} for sizes and indices",
-                      array.values.size(), stored[k], kMaxIndex);
-        }
-      }
-      array.values.push_back(static_cast<T>(stored[k]));
-      if constexpr (kParts == 2) array.imaginary.push_back(static_cast<T>(stored[k + 1]));
-    }
-  }
-  check_ended(source, header);
+  read_binary<Stored, kParts>(source, header.count, header.swapped, array);
+  check_count(source, array.values.size(), header);
   return array;
 }
 
@@ -173,20 +150,10 @@ DenseBlock read_block(Source& source, const Header& header) {
                 fmt::join(array.shape, ", "));
   }
   array.shape.resize(2, 1);
-  const std::int64_t rows = array.shape[0];
-  const std::int64_t columns = array.shape[1];
-  const auto by_columns = [&](std::vector<double> parts) {
-    if (array.stride(0) == 1 || parts.empty()) return parts;
-    std::vector<double> turned(parts.size());
-    for (std::int64_t row = 0; row < rows; ++row) {
-      for (std::int64_t column = 0; column < columns; ++column) {
-        turned[column * rows + row] = parts[row * columns + column];
-      }
-    }
-    return turned;
-  };
-  return {rows, columns, by_columns(std::move(array.values)), by_columns(std::move(array.imaginary)),
-          array.single};
+  DenseBlock block{array.shape[0], array.shape[1], std::move(array.values), std::move(array.imaginary),
+                   array.single};
+  if (array.fortran_order) return block;
+  return from_rows(std::move(block));
 }
 
 template <class T>
@@ -199,8 +166,8 @@ DenseMatrix read_as_stored(Source& source, const Header& header) {
     const std::int64_t count = std::min(kValuesAtOnce, header.count - before);
     reserve_toward(values, count, header.count);
     values.resize(before + count);
-    read_values(source, {reinterpret_cast<char*>(&values[before]), count * sizeof(T)}, sizeof(T), before,
-                header);
+    const std::size_t got = source.read({reinterpret_cast<char*>(&values[before]), count * sizeof(T)});
+    if (got < count * sizeof(T)) check_count(source, before + got / sizeof(T), header);
     const auto bad = std::find_if(values.begin() + before, values.end(), [](T value) {
       return !std::isfinite(std::real(value)) || !std::isfinite(std::imag(value));
     });
@@ -209,7 +176,7 @@ DenseMatrix read_as_stored(Source& source, const Header& header) {
     check_finite(*bad, header.fortran_order ? k % rows : k / columns,
                  header.fortran_order ? k / rows : k % columns, source.name());
   }
-  check_ended(source, header);
+  check_count(source, values.size(), header);
   return {rows, columns, !header.fortran_order, std::move(values)};
 }
 
@@ -243,9 +210,9 @@ DenseMatrix read_npy_matrix(Source& source) {
     if (header.type == "c8") return read_as_stored<std::complex<float>>(source, header);
     if (header.type == "c16") return read_as_stored<std::complex<double>>(source, header);
   }
-  Array block = read_block(source, header);
+  DenseBlock block = read_block(source, header);
   check_finite(block, source.name());
-  return to_dense_matrix(std::get<DenseBlock>(std::move(block)));
+  return to_dense_matrix(std::move(block));
 }
 
 std::string npy_header(std::string_view type, const std::vector<std::int64_t>& shape) {

@@ -10,6 +10,7 @@
 
 #include "client/io/error.hpp"
 #include "client/io/npy.hpp"
+#include "client/io/structure.hpp"
 
 namespace warmsolve::io {
 namespace {
@@ -56,8 +57,8 @@ class NpzReader {
  private:
   [[nodiscard]] Error missing(std::string_view key) const {
     return {name_,
-            "the zip holds no {}.npy; write a sparse matrix with scipy.sparse.save_npz, and a dense array "
-            "with numpy.save",
+            "the zip holds no {}.npy; write a sparse matrix with scipy.sparse.save_npz, a dense array with "
+            "numpy.save, and a spreadsheet as CSV",
             key};
   }
 
@@ -78,24 +79,13 @@ class NpzReader {
 
   std::vector<Index> take_indices(const std::string& key, std::int64_t size, std::int64_t bound) {
     std::vector<Index> indices = take_sized(key, size);
-    const auto bad = std::ranges::find_if(indices, [&](Index index) { return index < 0 || index >= bound; });
-    if (bad != indices.end()) {
-      throw Error(name_, "{}[{}] is {}, outside the range of 0 to {}", key, bad - indices.begin(), *bad,
-                  bound - 1);
-    }
+    check_indices(indices, bound, name_, key);
     return indices;
   }
 
   std::vector<Index> take_offsets(std::int64_t lines, std::int64_t entries) {
     std::vector<Index> offsets = take_sized("indptr", lines + 1);
-    if (const auto bad = std::ranges::is_sorted_until(offsets); bad != offsets.end()) {
-      throw Error(name_, "indptr[{}] is {}, less than the {} before it", bad - offsets.begin(), bad[0],
-                  bad[-1]);
-    }
-    if (offsets.front() != 0 || offsets.back() != entries) {
-      throw Error(name_, "indptr runs from {} to {}, where the data call for 0 to {}", offsets.front(),
-                  offsets.back(), entries);
-    }
+    check_offsets(offsets, entries, name_, "indptr");
     return offsets;
   }
 

@@ -2,11 +2,13 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <iconv.h>
 #include <zlib.h>
 
 #include <cerrno>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "client/io/error.hpp"
 
@@ -67,6 +69,7 @@ Source::~Source() = default;
 
 bool Source::next_member() {
   peeked_.clear();
+  consumed_ = 0;
   archive_entry* entry = nullptr;
   do {
     const int status = archive_read_next_header(archive_.get(), &entry);
@@ -97,8 +100,8 @@ std::string Source::name() const {
 }
 
 std::size_t Source::read(std::span<char> buffer) {
-  std::size_t filled = peeked_.copy(buffer.data(), buffer.size());
-  peeked_.erase(0, filled);
+  std::size_t filled = peeked_.copy(buffer.data(), buffer.size(), consumed_);
+  consumed_ += filled;
   while (filled < buffer.size()) {
     const auto count = archive_read_data(archive_.get(), &buffer[filled], buffer.size() - filled);
     if (count < 0) fail();
@@ -109,11 +112,36 @@ std::size_t Source::read(std::span<char> buffer) {
   return filled;
 }
 
+std::string Source::read_rest() {
+  std::string rest;
+  std::vector<char> block(File::kBlockBytes);
+  while (const std::size_t count = read(block)) rest.append(block.data(), count);
+  return rest;
+}
+
+void Source::decode_utf16() {
+  std::string wide = read_rest();
+  peeked_.assign(wide.size() / 2 * 3, '\0');
+  consumed_ = 0;
+  char* from = wide.data();
+  char* to = peeked_.data();
+  std::size_t left = wide.size();
+  std::size_t room = peeked_.size();
+  iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+  iconv(decoder, &from, &left, &to, &room);
+  iconv_close(decoder);
+  if (left > 0) throw Error(name(), "this is not valid UTF-16 at byte {}", wide.size() - left);
+  peeked_.resize(peeked_.size() - room);
+}
+
 std::string_view Source::peek(std::size_t size) {
-  std::string start(std::max(size, peeked_.size()), '\0');
-  start.resize(read(start));
-  peeked_ = std::move(start);
-  return std::string_view(peeked_).substr(0, size);
+  if (peeked_.size() - consumed_ < size) {
+    std::string start(size, '\0');
+    start.resize(read(start));
+    peeked_ = std::move(start);
+    consumed_ = 0;
+  }
+  return std::string_view(peeked_).substr(consumed_, size);
 }
 
 void Source::fail() const {

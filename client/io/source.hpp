@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -8,7 +7,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "client/io/progress.hpp"
 
@@ -39,6 +37,12 @@ class Source {
   /// Fills `buffer` unless the member ends first. Returns the bytes read.
   std::size_t read(std::span<char> buffer);
 
+  /// All that is left of the member.
+  std::string read_rest();
+
+  /// From here on, the member gives the UTF-8 form of its UTF-16 text.
+  void decode_utf16();
+
   /// Up to `size` bytes that the next read() will give again.
   std::string_view peek(std::size_t size);
 
@@ -50,19 +54,11 @@ class Source {
   std::string path_;
   std::string member_;
   std::string peeked_;
+  std::size_t consumed_ = 0;  ///< Of `peeked_`.
   std::int64_t file_size_ = 0;
   Progress progress_;
   std::unique_ptr<File> file_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
-
-/// Makes room for `more` values. The count that a header declares is believed only as far as the data read
-/// so far make it plausible, so a false header costs no memory and a true one few copies.
-template <class T>
-void reserve_toward(std::vector<T>& values, std::size_t more, std::size_t declared) {
-  constexpr std::size_t kTrust = 32;
-  const std::size_t needed = values.size() + more;
-  if (needed > values.capacity()) values.reserve(std::min(declared, kTrust * needed));
-}
 
 }  // namespace warmsolve::io

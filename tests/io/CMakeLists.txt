@@ -5,5 +5,6 @@ target_link_libraries(warmsolve_test_files INTERFACE warmsolve_io warmsolve_test
 
 find_package(LibArchive REQUIRED)
 warmsolve_test(io_test
-  SOURCES collection_test.cpp market_test.cpp numpy_test.cpp write_test.cpp
+  SOURCES binary_test.cpp collection_test.cpp columns_test.cpp market_test.cpp numpy_test.cpp write_test.cpp
   LIBRARIES warmsolve_test_files LibArchive::LibArchive)
+target_compile_definitions(io_test PRIVATE WARMSOLVE_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples")

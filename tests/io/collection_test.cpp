@@ -7,8 +7,13 @@ namespace {
 
 using ::testing::HasSubstr;
 
-SystemFile read(const std::filesystem::path& name) {
-  return read_system(testing::outside_data() / "formats" / name);
+/// PETSc's samples have their scalars in their names.
+SystemFile read(const std::string& name) {
+  const bool single = name.ends_with("float32");
+  PetscScalar scalar = single ? PetscScalar::float32 : PetscScalar::float64;
+  if (name.find("complex") != std::string::npos)
+    scalar = single ? PetscScalar::complex64 : PetscScalar::complex128;
+  return read_system(testing::outside_data() / "formats" / name, {}, scalar);
 }
 
 TEST(Collection, EveryFileIsReadOrRefusedForAKnownCause) {
@@ -21,9 +26,6 @@ TEST(Collection, EveryFileIsReadOrRefusedForAKnownCause) {
     const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
     const char* expected = "(no error)";
     if (has("no_banner")) expected = ":1: found \"115 115 421\" where a banner";
-    if (has("coordinate_real_skew")) expected = ":6: a skew-symmetric matrix has only zeros on its diagonal";
-    if (name.starts_with("petsc/")) expected = "PETSc binary files are not supported yet";
-    if (name.ends_with(".mat")) expected = "MATLAB .mat files are not supported yet";
     EXPECT_THAT(refusal_of([&] { read(name); }), HasSubstr(expected)) << name;
     ++files;
   }
@@ -61,6 +63,40 @@ TEST(Collection, SuiteSparseArchivesGiveTheirSystems) {
   const SystemFile well = read("suitesparse/MM_well1033.tar.gz");
   EXPECT_EQ(well.matrix.columns, 320);
   EXPECT_EQ(well.rhs.value_or(DenseBlock{}).rows, 1033);
+}
+
+TEST(Collection, ASuiteSparseMatFileGivesItsSystem) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  const SystemFile sherman = read("suitesparse/sherman1.mat");
+  EXPECT_EQ(sherman.matrix.values.size(), 3750);
+  EXPECT_EQ(sherman.rhs.value_or(DenseBlock{}).rows, 1000);
+}
+
+TEST(Collection, NoOtherScalarOfPetscIsTakenForFloat64) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  for (const auto& entry : std::filesystem::directory_iterator(testing::outside_data() / "formats/petsc")) {
+    const std::string name = entry.path().filename();
+    const bool other = name.ends_with("float32") || name.find("complex") != std::string::npos;
+    EXPECT_THAT(refusal_of([&] { read_system(entry.path()); }),
+                HasSubstr(other ? "--petsc-scalar" : "(no error)"))
+        << name;
+  }
+}
+
+TEST(Collection, EveryBuildOfPetscWritesTheSameSystem) {
+  SKIP_WITHOUT_OUTSIDE_DATA("formats");
+  for (const std::string kind : {"spd-real", "ns-real", "hpd-complex", "nh-complex"}) {
+    const SystemFile wide = read("petsc/" + kind + "-int64-float64");
+    EXPECT_EQ(wide.matrix.values.size(), 46);
+    EXPECT_EQ(wide.rhs.value_or(DenseBlock{}).rows, 12);
+    EXPECT_EQ(read("petsc/" + kind + "-int32-float64").matrix, wide.matrix);
+    for (const char* build : {"-int32-float32", "-int64-float32"}) {
+      const SparseMatrix single = read("petsc/" + kind + build).matrix;
+      EXPECT_EQ(single.column_indices, wide.matrix.column_indices);
+      EXPECT_THAT(single.values, ::testing::Pointwise(::testing::DoubleNear(1e-5), wide.matrix.values));
+      EXPECT_THAT(single.imaginary, ::testing::Pointwise(::testing::DoubleNear(1e-5), wide.matrix.imaginary));
+    }
+  }
 }
 
 }  // namespace

@@ -30,6 +30,10 @@ TEST_F(Market, MirrorsEitherTriangle) {
   EXPECT_EQ(matrix(file("coordinate pattern symmetric", "2 2 1\n2 1\n")), (Rows{{0, 1}, {1, 0}}));
 }
 
+TEST_F(Market, TakesAStoredDiagonalAsWritten) {
+  EXPECT_EQ(matrix(file("coordinate real skew-symmetric", "2 2 2\n2 1 3\n2 2 5\n")), (Rows{{0, -3}, {3, 5}}));
+}
+
 TEST_F(Market, ReadsArraysColumnByColumn) {
   EXPECT_EQ(block(file("array real general", "3 2\n1\n2\n3\n4\n5\n6\n")), (Rows{{1, 4}, {2, 5}, {3, 6}}));
   EXPECT_EQ(matrix(file("array real symmetric", "3 3\n1\n2\n3\n4\n5\n6\n")),
@@ -68,6 +72,7 @@ TEST_F(Market, UntidySpellingsGiveTheSameMatrix) {
            "\xEF\xBB\xBF%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.5\n2 2 -20",
            ("\n  %MatrixMarket  MATRIX Coordinate DOUBLE General \n\n % note\n"
             " 2\t2  2 \n\n1 1 .5\n2 2 -20.\n\n"),
+           utf16(general("2 2 2\r\n1 1 0.5\r\n2 2 -20\r\n")),
            file("coordinate general", "2 2 2\n1 1 +5.0D-01\n2 2 -2d1\n"),
            general("2 2 2\n1.0e+00 1.0e+00 5e-1 % first\n% caf\xE9\n+2 2 -2E+001\n"),
            general("2 2 3\n1 1 0.5\n2 2 -20\n1 2 1e-999\n"),
@@ -86,7 +91,6 @@ TEST_F(Market, ErrorsGiveTheLineAndTheCause) {
       {file("coordinate complex general", "1 1 1\n1 1 2 nan\n"), "input:3: the value \"nan\" is not finite"},
       {file("array complex general", "1 1\n1 2 3\n"), "input:3: unexpected \"3\""},
       {file("coordinate complex pattern", "1 1 0\n"), "input:1: a pattern cannot be complex"},
-      {file("coordinate complex skew-symmetric", "1 1 1\n1 1 0 1\n"), "input:3: a skew-symmetric matrix has"},
       {file("array pattern general", "1 1\n"), "input:1: an array cannot be a pattern"},
       {general("% only this\n"), "input:3: the file ends before the line that gives the sizes"},
       {general("2 2\n"), "input:2: the line ends where the number of entries should be"},
@@ -111,8 +115,8 @@ TEST_F(Market, ErrorsGiveTheLineAndTheCause) {
       {file("coordinate real symmetric", "2 3 0\n"), "input:2: the banner claims a symmetry, but 2 x 3"},
       {file("coordinate real symmetric", "2 2 2\n2 1 1\n1 2 1\n"),
        "input:4: the banner claims a symmetry, but entries"},
-      {file("coordinate real skew-symmetric", "2 2 1\n1 1 1\n"),
-       "input:3: a skew-symmetric matrix has only zeros"},
+      {std::string("\0\1\2", 3), "input: this is neither text nor"},
+      {"\xFF\xFE%", "input: this is not valid UTF-16"},
       {std::string(3 << 20, 'x'), "input: a line is longer than"},
   };
   for (const auto& [text, message] : cases) EXPECT_THAT(refusal(text), HasSubstr(message));
