@@ -6,6 +6,7 @@ add_executable(client_bench
 target_link_libraries(client_bench PRIVATE warmsolve_client nlohmann_json::nlohmann_json)
 add_custom_target(bench_programs)
 add_dependencies(bench_programs client_bench)
+add_subdirectory(c_bench)
 
 if(WARMSOLVE_HAS_CUDA)
   add_executable(cusparse_krylov peers/cusparse_krylov/main.cu)

@@ -89,12 +89,17 @@ class Service:
         return solve, residual
 
     def through_library(
-        self, work: str, problem: Problem, repeat: int, address: str | None = None
+        self,
+        work: str,
+        problem: Problem,
+        repeat: int,
+        address: str | None = None,
+        program: str = "client_bench",
     ) -> dict[str, Any]:
-        """The figures of a work of client_bench, which checks its own solutions."""
+        """The figures of a work of client_bench or a program like it, which checks its own solutions."""
         self._ensure_running()
         arguments = (work, address or self.unix_address, problem.raw_folder, str(repeat))
-        return dict(json.loads(self._command(*arguments, program="client_bench")))
+        return dict(json.loads(self._command(*arguments, program=program)))
 
     def _command(
         self, *arguments: str | Path, program: str = "warmsolve", statuses: Container[int] = (0,)

@@ -15,3 +15,11 @@ if(SKBUILD) # pip is building the Python package, which needs nothing below.
 endif()
 add_subdirectory(io)
 add_subdirectory(cli)
+add_subdirectory(c)
+add_subdirectory(petsc)
+
+add_custom_target(shared_libraries)
+add_dependencies(shared_libraries warmsolve_c)
+if(TARGET petscwarmsolve)
+  add_dependencies(shared_libraries petscwarmsolve)
+endif()

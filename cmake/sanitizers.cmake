@@ -11,7 +11,7 @@ endif()
 
 if(sanitizer_flags)
   # -g1 gives a report its files and lines, in far less time than -g.
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizer_flags};-g1;-fno-omit-frame-pointer>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitizer_flags};-g1;-fno-omit-frame-pointer>")
   add_link_options(${sanitizer_flags})
 endif()
 

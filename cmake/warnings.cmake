@@ -1,6 +1,6 @@
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
 if(WARMSOLVE_WERROR)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>"
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>"
                       "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Werror>")
 endif()

@@ -30,6 +30,21 @@ def _cpp(work: str) -> Measure:
     return lambda context, problem, repeat: context.service.through_library(work, problem, repeat)
 
 
+def _c(work: str) -> Measure:
+    return lambda context, problem, repeat: context.service.through_library(
+        work, problem, repeat, program="c_bench"
+    )
+
+
+def _petsc(context: Context, problem: Problem, repeat: int) -> dict[str, Any]:
+    plugin = context.programs.parent / "lib" / "libpetscwarmsolve.so"
+    return context.service.through_library(str(plugin), problem, repeat, program="petsc_bench")
+
+
+def _has_petsc(context: Context) -> bool:
+    return (context.programs / "petsc_bench").exists()
+
+
 def _python(work: str) -> Measure:
     def measure(context: Context, problem: Problem, repeat: int) -> dict[str, Any]:
         folders = (
@@ -54,8 +69,11 @@ def _on_gpu_with(module: str) -> Callable[[Context], bool]:
 
 CALLERS = {
     "cpp": Caller("C++", "ordinary arrays", _cpp("arrays")),
+    "c": Caller("C", "ordinary arrays", _c("arrays"), baseline="cpp"),
+    "petsc": Caller("PETSc", "its own, on one rank", _petsc, baseline="cpp", available=_has_petsc),
     "python": Caller("Python", "NumPy, a new x each time", _python("arrays"), baseline="cpp"),
     "cpp-shared": Caller("C++", "shared memory", _cpp("shared-memory")),
+    "c-shared": Caller("C", "shared memory", _c("shared-memory"), baseline="cpp-shared"),
     "python-shared": Caller("Python", "shared memory", _python("shared-memory"), baseline="cpp-shared"),
     "cpp-device": Caller("C++", "device buffers", _cpp("device"), "device"),
     "cupy-allocated": Caller(

@@ -1,0 +1,12 @@
+add_library(c_bench_harness STATIC harness.c)
+target_link_libraries(c_bench_harness PUBLIC warmsolve::c m)
+add_executable(c_bench c.c)
+target_link_libraries(c_bench PRIVATE c_bench_harness)
+add_dependencies(bench_programs c_bench)
+
+if(TARGET petscwarmsolve)
+  add_executable(petsc_bench petsc.c)
+  target_link_libraries(petsc_bench PRIVATE c_bench_harness warmsolve_petsc_package)
+  add_dependencies(petsc_bench petscwarmsolve)
+  add_dependencies(bench_programs petsc_bench)
+endif()

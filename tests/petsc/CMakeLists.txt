@@ -1,0 +1,20 @@
+warmsolve_test(petsc_test SOURCES petsc_test.cpp LIBRARIES warmsolve_test_support)
+if(NOT TARGET petscwarmsolve)
+  return()
+endif()
+
+add_executable(petsc_cases fixture.c operator_cases.c solve_cases.c)
+target_link_libraries(petsc_cases PRIVATE warmsolve_petsc_package)
+add_dependencies(petsc_test petsc_cases petscwarmsolve warmsolved)
+
+# PETSc's own examples, from where it installed them.
+foreach(example ksp/ksp/tutorials/ex2 snes/tutorials/ex19)
+  set(source ${PETSc_PREFIX}/share/petsc/examples/src/${example}.c)
+  cmake_path(GET example FILENAME name)
+  if(EXISTS ${source})
+    add_executable(petsc_${name} ${source})
+    target_link_libraries(petsc_${name} PRIVATE warmsolve_petsc_package)
+    target_compile_options(petsc_${name} PRIVATE -w)
+    add_dependencies(petsc_test petsc_${name})
+  endif()
+endforeach()
