@@ -167,6 +167,10 @@ v1::StatusReply Client::status() const {
   return connection_->rpc.status();
 }
 
+v1::MetricsReply Client::metrics() const {
+  return connection_->rpc.metrics("");
+}
+
 v1::ProbeReply Client::probe(int repeats, const Control& control) const {
   return connection_->rpc.probe(repeats, control);
 }

@@ -74,6 +74,8 @@ class Client {
 
   [[nodiscard]] std::vector<v1::SessionInfo> sessions() const;
   [[nodiscard]] v1::StatusReply status() const;
+  /// The daemon's, with those of the sessions that it no longer has.
+  [[nodiscard]] v1::MetricsReply metrics() const;
 
   /// Has the daemon time its device's memory, bus and launches, from 1 to 100 times each.
   [[nodiscard]] v1::ProbeReply probe(int repeats, const Control& control = {}) const;

@@ -167,6 +167,12 @@ void Rpc::drop(const std::string& session) const {
   Call(*channel_, {}).unary(&v1::Solver::Stub::Drop, request);
 }
 
+v1::MetricsReply Rpc::metrics(const std::string& session) const {
+  v1::MetricsRequest request;
+  request.set_session(session);
+  return Call(*channel_, {}).unary(&v1::Solver::Stub::Metrics, request);
+}
+
 v1::StatusReply Rpc::status() const {
   try {
     return Call(*channel_, {.deadline = std::chrono::steady_clock::now() + kStatusTimeout})

@@ -30,6 +30,7 @@ class Rpc {
   [[nodiscard]] v1::SolveReport solve(const SolvePlan& plan, std::int64_t width) const;
   void row_sums(const v1::RowSumsRequest& request, std::span<std::byte> sums, const Control& control) const;
   [[nodiscard]] v1::StatusReply status() const;
+  [[nodiscard]] v1::MetricsReply metrics(const std::string& session) const;
   [[nodiscard]] v1::ProbeReply probe(int repeats, const Control& control) const;
   void stop() const;
 

@@ -9,6 +9,7 @@
 #include "client/conversion.hpp"
 #include "client/routes.hpp"
 #include "client/split_solve.hpp"
+#include "proto/event_log.hpp"
 #include "proto/options.hpp"
 
 namespace warmsolve {
@@ -50,6 +51,7 @@ v1::SolveReport Session::run(const detail::Operation& operation, Numbers b, Muta
   v1::SolveReport report =
       alike ? send(operation, b, x, settings) : convert_and_send(operation, b, x, settings);
   report.mutable_timing_ms()->set_total(detail::ms_since(start));
+  conclude_log(report);
   return report;
 }
 
@@ -157,6 +159,10 @@ v1::SessionInfo Session::describe() const {
   v1::DescribeRequest request;
   request.set_session(id_);
   return connection_->rpc.describe(request);
+}
+
+v1::MetricsReply Session::metrics() const {
+  return connection_->rpc.metrics(id_);
 }
 
 void Session::drop() const {

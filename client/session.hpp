@@ -110,6 +110,7 @@ class Session {
   }
 
   [[nodiscard]] v1::SessionInfo describe() const;
+  [[nodiscard]] v1::MetricsReply metrics() const;
 
   /// Solves that the daemon has already received still finish.
   void drop() const;

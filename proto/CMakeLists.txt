@@ -22,7 +22,7 @@ add_custom_command(
   COMMENT "Generating the protocol's C++ code")
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS -w)
 
-add_library(warmsolve_proto STATIC ${generated} address.cpp chunks.cpp error.cpp frame_socket.cpp options.cpp
-                                   posix.cpp wire.cpp)
+add_library(warmsolve_proto STATIC ${generated} address.cpp chunks.cpp error.cpp event_log.cpp frame_socket.cpp
+                                   options.cpp posix.cpp wire.cpp)
 target_include_directories(warmsolve_proto SYSTEM PUBLIC ${generated_dir})
 target_link_libraries(warmsolve_proto PUBLIC protobuf::libprotobuf gRPC::grpc++ fmt::fmt Threads::Threads)

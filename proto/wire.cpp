@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "proto/error.hpp"
+#include "proto/event_log.hpp"
 
 namespace warmsolve {
 namespace {
@@ -105,6 +106,7 @@ void append_part(v1::SolveReport& whole, v1::SolveReport&& part) {
   add(*whole.mutable_timing_ms(), part.timing_ms());
   add(*whole.mutable_transfers()->mutable_to_device(), part.transfers().to_device());
   add(*whole.mutable_transfers()->mutable_from_device(), part.transfers().from_device());
+  if (part.has_log()) append_log(*whole.mutable_log(), part.log());
   for (const std::string& note : part.notes()) {
     if (std::count(whole.notes().begin(), whole.notes().end(), note) == 0) whole.add_notes(note);
   }

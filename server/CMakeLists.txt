@@ -1,12 +1,15 @@
 find_package(CLI11 REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET GLOBAL prometheus-cpp-core cpp-httplib)
 
 add_library(warmsolve_server STATIC
-  claim.cpp convert.cpp daemon.cpp grpc_server.cpp host_memory.cpp job.cpp lifecycle.cpp link.cpp link_service.cpp
-  local_server.cpp regions.cpp residual_feed.cpp sessions.cpp solve_queue.cpp staging.cpp upload.cpp watchdog.cpp)
+  claim.cpp convert.cpp daemon.cpp events.cpp grpc_server.cpp histogram.cpp host_memory.cpp job.cpp ledger.cpp
+  lifecycle.cpp link.cpp link_service.cpp local_server.cpp meter.cpp metrics.cpp prometheus.cpp regions.cpp
+  residual_feed.cpp sessions.cpp solve_queue.cpp staging.cpp upload.cpp watchdog.cpp)
 target_compile_definitions(warmsolve_server PUBLIC WARMSOLVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warmsolve_server PUBLIC warmsolve_proto warmsolve_solvers spdlog::spdlog
-                                       PRIVATE gRPC::grpc++_reflection)
+                                       PRIVATE gRPC::grpc++_reflection PkgConfig::prometheus)
 
 add_executable(warmsolved main.cpp)
 target_link_libraries(warmsolved PRIVATE warmsolve_server CLI11::CLI11)

@@ -7,6 +7,7 @@
 
 #include "proto/options.hpp"
 #include "proto/wire.hpp"
+#include "server/events.hpp"
 
 namespace warmsolve::server {
 namespace {
@@ -134,6 +135,7 @@ solvers::SolveOptions to_solver(const v1::Options& options) {
                                    {v1::GUESS_HISTORY, Guess::history}});
   if (options.has_dense_block()) result.dense_block = options.dense_block();
   result.keep_history = options.history();
+  result.log_events = options.log_view();
   return result;
 }
 
@@ -203,6 +205,7 @@ v1::SolveReport to_wire(const solvers::SolveReport& report) {
   *message.mutable_transfers()->mutable_from_device() = to_wire(report.from_device);
   for (const solvers::ColumnReport& column : report.columns) to_wire(column, *message.add_columns());
   summarise_columns(message);
+  if (!report.events.empty()) *message.mutable_log() = log_of(report);
   return message;
 }
 

@@ -5,6 +5,7 @@
 
 #include "server/host_memory.hpp"
 #include "server/lifecycle.hpp"
+#include "server/meter.hpp"
 #include "server/sessions.hpp"
 #include "server/watchdog.hpp"
 #include "solvers/device.hpp"
@@ -33,6 +34,7 @@ struct Core {
   const bool staged;  ///< Whether vectors are copied to the device and back outside the solver.
   const Clock::time_point started = Clock::now();
   HostBudget host_memory;
+  Meter meter;
   SessionTable sessions;
   Lifecycle lifecycle;
   Usage clients;  ///< Calls of any kind, and open links.

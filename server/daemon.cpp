@@ -12,6 +12,7 @@
 #include "server/core.hpp"
 #include "server/grpc_server.hpp"
 #include "server/local_server.hpp"
+#include "server/prometheus.hpp"
 
 namespace warmsolve::server {
 namespace {
@@ -66,6 +67,8 @@ void finish_requests(Lifecycle& lifecycle, Seconds drain_time, const Descriptor&
 
 int serve(const Config& config, solvers::Device& device, const Descriptor& signals) {
   Core core(device, config.host_memory_limit, config.always_stage);
+  std::optional<PrometheusEndpoint> metrics;
+  if (config.metrics) spdlog::info("metrics at {}", metrics.emplace(core, *config.metrics).url());
   std::list<LocalServer> local_servers;  // First, so that a client that reaches gRPC finds these too.
   for (const Address& address : config.addresses) {
     if (address.is_unix()) local_servers.emplace_back(core, address.shared_memory_path());

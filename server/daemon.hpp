@@ -11,6 +11,7 @@ namespace warmsolve::server {
 
 struct Config {
   std::vector<Address> addresses;
+  std::optional<Address> metrics;  ///< Claimed too.
   std::int64_t host_memory_limit = 0;
   std::optional<double> idle_exit_seconds;
   double session_idle_seconds = 3600;

@@ -16,6 +16,7 @@
 #include "server/convert.hpp"
 #include "server/job.hpp"
 #include "server/link_service.hpp"
+#include "server/metrics.hpp"
 #include "server/upload.hpp"
 #include "warmsolve/v1/warmsolve.grpc.pb.h"
 
@@ -148,6 +149,11 @@ class Service final : public v1::Solver::Service {
         take_chunk(rest, *reply.mutable_sums());
       }
     });
+  }
+
+  grpc::Status Metrics(ServerContext* /*context*/, const v1::MetricsRequest* request,
+                       v1::MetricsReply* reply) override {
+    return answer([&] { *reply = metrics_of(core_, request->session()); });
   }
 
   grpc::Status Status(ServerContext* /*context*/, const v1::StatusRequest* /*request*/,

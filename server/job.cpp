@@ -6,9 +6,11 @@
 #include <limits>
 #include <utility>
 
+#include "proto/event_log.hpp"
 #include "proto/options.hpp"
 #include "proto/wire.hpp"
 #include "server/convert.hpp"
+#include "server/metrics.hpp"
 #include "solvers/stopwatch.hpp"
 
 namespace warmsolve::server {
@@ -89,6 +91,7 @@ Job::Settings Job::settings_for(const v1::Options& options) const {
   const v1::Options merged = merge_options(session_->defaults, options);
   Settings settings{to_solver(merged), merged.SerializeAsString()};
   settings.options.make_room = [this] { return core_.sessions.make_room(); };
+  if (settings.options.log_events) settings.merge_key.reset();
   return settings;
 }
 
@@ -100,7 +103,7 @@ double Job::hold_matrix(MatrixLock::Purpose purpose) {
 }
 
 v1::SolveReport Job::solve(const v1::SolveRequest& request, const Vectors& vectors, v1::Path path,
-                           const ResidualSink& sink) {
+                           const ResidualSink& sink) try {
   Settings settings = settings_for(request.options());
   const Parts parts{vectors, columns_of(request), request.first_column()};
   check_vectors(request, vectors);
@@ -128,9 +131,15 @@ v1::SolveReport Job::solve(const v1::SolveRequest& request, const Vectors& vecto
   report.set_device(core_.device_name);
   report.set_session(session_->id);
   report.mutable_transfers()->set_path(path);
+  if (settings.options.log_events)
+    report.mutable_log()->set_peak_bandwidth(core_.device.info().peak_bandwidth);
+  conclude_log(report);
+  session_->ledger->served(request, report, std::exchange(assembly_ms_, 0));
   spdlog::debug("session {}: {} columns, {} iterations, relative residual {:.2e}, {:.3f} ms", session_->id,
                 parts.columns, report.iterations(), report.relative_residual(), timing.solve());
   return report;
+} catch (const std::exception&) {
+  throw counted_error(core_, *meter());
 }
 
 /// A lone block has nothing to overlap with, and the solver's own copies are its shortest way.
@@ -191,6 +200,7 @@ v1::SolveReport Job::take_turn(const solvers::Block& block, std::optional<std::s
   });
   // A client that has given up may have put x to another use by now, so a staged x must not follow.
   if (!solved || stop.stop_requested()) throw_stopped();
+  assembly_ms_ += solved->report.assembly_ms;
   v1::SolveReport report = to_wire(solved->report);
   report.mutable_timing_ms()->set_queue(solved->queue_ms);
   return report;
@@ -232,14 +242,14 @@ std::vector<std::size_t> Job::update_bytes(const v1::UpdateHeader& header) const
 }
 
 v1::UpdateReport Job::update(const v1::UpdateHeader& header, std::span<const solvers::Bytes> arrays,
-                             v1::Path path, std::shared_ptr<void> values_owner) {
+                             v1::Path path, const Arrival& arrival) try {
   check_array_sizes(*v1::UpdateRequest::descriptor(), arrays, update_bytes(header));
   const double queue_ms = hold_matrix(MatrixLock::Purpose::update);
   const solvers::Update update{.values = arrays[0],
                                .preconditioning_values = arrays[1],
                                .setup = to_solver(header.setup()),
                                .make_room = [this] { return core_.sessions.make_room(); },
-                               .values_owner = std::move(values_owner)};
+                               .values_owner = arrival.values_owner};
   v1::UpdateReport report =
       to_wire(core_.sessions.with_room([&] { return session_->system->update(update); }));
   ++session_->updates;
@@ -248,8 +258,12 @@ v1::UpdateReport Job::update(const v1::UpdateHeader& header, std::span<const sol
   report.set_session(session_->id);
   report.set_path(path);
   report.mutable_timing_ms()->set_queue(queue_ms);
+  report.mutable_timing_ms()->set_upload(report.timing_ms().upload() + arrival.ms);
+  session_->ledger->updated(report, bytes_for_device(*session_, arrays));
   spdlog::debug("session {}: new values, {:.3f} ms", session_->id, report.timing_ms().setup());
   return report;
+} catch (const std::exception&) {
+  throw counted_error(core_, *meter());
 }
 
 }  // namespace warmsolve::server

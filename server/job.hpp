@@ -13,6 +13,7 @@
 #include "server/core.hpp"
 #include "server/residual_feed.hpp"
 #include "server/staging.hpp"
+#include "server/upload.hpp"
 #include "warmsolve/v1/warmsolve.pb.h"
 
 namespace warmsolve::server {
@@ -25,6 +26,7 @@ class Job {
   Job(Core& core, const std::string& session, std::function<bool()> abandoned);
 
   [[nodiscard]] v1::ScalarType scalar_type() const { return session_->shape.scalar_type(); }
+  [[nodiscard]] const std::shared_ptr<Meter>& meter() const { return session_->ledger->meter(); }
 
   struct BlockBytes {
     std::size_t b;  ///< And the guess.
@@ -43,7 +45,7 @@ class Job {
   /// The sizes of an update's arrays. Refuses whatever the header alone shows to be wrong.
   [[nodiscard]] std::vector<std::size_t> update_bytes(const v1::UpdateHeader& header) const;
   v1::UpdateReport update(const v1::UpdateHeader& header, std::span<const solvers::Bytes> arrays,
-                          v1::Path path, std::shared_ptr<void> values_owner = {});
+                          v1::Path path, const Arrival& arrival = {});
 
  private:
   struct Settings {
@@ -71,6 +73,7 @@ class Job {
   Usage::Use use_;
   Watchdog::Watch watch_;
   std::optional<MatrixLock::Hold> hold_;  ///< Lasts from a solve's first part to its last.
+  double assembly_ms_ = 0;                ///< Of the set-up that the solve under way was charged.
 };
 
 }  // namespace warmsolve::server

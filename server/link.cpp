@@ -11,6 +11,19 @@
 #include "server/upload.hpp"
 
 namespace warmsolve::server {
+namespace {
+
+/// The solver found these vectors on the device, so its report lacks their copies.
+void count_scratch(const std::shared_ptr<Meter>& meter, const RegionBytes& b, const RegionBytes& guess,
+                   const RegionBytes& x) {
+  const auto size = [](const RegionBytes& vector) {
+    return vector.kind == RegionKind::scratch ? std::ssize(vector.bytes) : 0;
+  };
+  if (size(b) + size(guess) > 0) (size(b) > 0 ? b : guess).region->copies.used(*meter, size(b) + size(guess));
+  if (size(x) > 0) x.region->copies.left(meter, size(x));
+}
+
+}  // namespace
 
 Link::Link(Core& core, std::shared_ptr<RegionTable> regions, Transport transport)
     : core_(core), regions_(std::move(regions)), transport_(std::move(transport)) {}
@@ -96,6 +109,7 @@ v1::SolveReport Link::solve(const v1::LinkSolve& message) {
       job_->solve(message.request(),
                   {{b.bytes, b.on_device()}, {guess.bytes, guess.on_device()}, {x.bytes, x.on_device()}},
                   in_device_buffers ? v1::PATH_DEVICE : transport_.path, send_residuals);
+  count_scratch(job_->meter(), b, guess, x);
   if (!message.request().more()) job_.reset();
   return report;
 }
@@ -125,11 +139,9 @@ v1::UpdateReport Link::update(const v1::LinkUpdate& message) {
   const RegionBytes values = regions_->resolve(message.values(), "values");
   const RegionBytes second = regions_->resolve(message.preconditioning_values(), "preconditioning_values");
   const bool in_device_buffer = (values.bytes.empty() ? second : values).kind == RegionKind::device_buffer;
-  v1::UpdateReport report =
-      job.update(message.header(), std::array<solvers::Bytes, 2>{values.bytes, second.bytes},
-                 in_device_buffer ? v1::PATH_DEVICE : transport_.path, take_over(message.values(), values));
-  report.mutable_timing_ms()->set_upload(report.timing_ms().upload() + arrival);
-  return report;
+  return job.update(message.header(), std::array<solvers::Bytes, 2>{values.bytes, second.bytes},
+                    in_device_buffer ? v1::PATH_DEVICE : transport_.path,
+                    {arrival, take_over(message.values(), values)});
 }
 
 v1::Copies Link::copy(const v1::LinkCopy& message) {
@@ -142,6 +154,8 @@ v1::Copies Link::copy(const v1::LinkCopy& message) {
   const auto stream = core_.device.transfers().open_stream();
   stream->start(to.bytes, from.bytes);
   stream->finish(copies);
+  from.count_read(copies.wall_ms);
+  to.count_written(copies.wall_ms);
   return to_wire(copies);
 }
 

@@ -9,6 +9,7 @@
 #include "proto/wire.hpp"
 #include "server/convert.hpp"
 #include "server/link.hpp"
+#include "solvers/stopwatch.hpp"
 
 namespace warmsolve::server {
 namespace {
@@ -85,9 +86,11 @@ void LinkService::serve(grpc::ServerContext& context, Stream& stream) {
     if (request.has_write() || request.has_read()) {
       const RegionBytes range =
           regions->resolve(request.has_write() ? request.write() : request.read(), "the range");
+      const solvers::Stopwatch carrying;
       v1::LinkReply reply;
       *reply.mutable_copies() =
           request.has_write() ? receive_range(stream, range.bytes, data) : send_range(stream, range.bytes);
+      request.has_write() ? range.count_written(carrying.ms()) : range.count_read(carrying.ms());
       regions->publish();
       write_reply(stream, reply);
     } else if (!link.respond([&] { return link.answer(request); })) {

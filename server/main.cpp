@@ -25,6 +25,7 @@ struct Flags {
   Config config;
   solvers::DeviceOptions device;
   std::vector<std::string> listen;
+  std::optional<std::string> metrics;
   std::string log_level = "info";
 };
 
@@ -38,6 +39,9 @@ void declare(CLI::App& app, Flags& flags) {
   app.set_version_flag("--version", WARMSOLVE_VERSION);
   app.add_option("--listen", flags.listen,
                  "unix:PATH or a loopback HOST:PORT; may be repeated. Default: a private socket")
+      ->type_name("ADDRESS");
+  app.add_option("--metrics", flags.metrics,
+                 "Serve Prometheus metrics at /metrics on this loopback HOST:PORT")
       ->type_name("ADDRESS");
   app.add_option("--device", flags.device.name, "auto, cpu, cuda or cuda:N")->capture_default_str();
   app.add_option("--memory-limit", flags.device.memory_limit,
@@ -84,6 +88,13 @@ std::vector<Address> addresses_of(const std::vector<std::string>& texts) {
   return addresses;
 }
 
+Address metrics_address(const std::string& text) {
+  Address address = Address::parse(text);
+  if (address.is_unix())
+    throw Error(ErrorCode::invalid_input, "--metrics needs HOST:PORT, since Prometheus reads it over TCP");
+  return address;
+}
+
 /// Before any thread of the daemon's starts, so that each inherits the mask. The calling thread must read it.
 Descriptor divert_signals() {
   std::signal(SIGPIPE, SIG_IGN);
@@ -128,7 +139,8 @@ int run(int argc, char** argv) {
   const Descriptor signals = divert_signals();
 
   flags.config.addresses = addresses_of(flags.listen);
-  const std::list<Claim> claims(flags.config.addresses.begin(), flags.config.addresses.end());
+  std::list<Claim> claims(flags.config.addresses.begin(), flags.config.addresses.end());
+  if (flags.metrics) claims.emplace_back(flags.config.metrics.emplace(metrics_address(*flags.metrics)));
   const auto device = solvers::open_device(flags.device);
   const solvers::DeviceInfo info = device->info();
   spdlog::info("warmsolved {} on {} ({}){}", WARMSOLVE_VERSION, info.name, info.model,

@@ -30,6 +30,8 @@ class Region {
   virtual ~Region() = default;
   [[nodiscard]] virtual RegionKind kind() const = 0;
   [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
+
+  ScratchMeter copies;
 };
 
 /// These throw an Error unless the device has memory to spare, or the budget has room.
@@ -70,6 +72,14 @@ struct RegionBytes {
 
   [[nodiscard]] bool on_device() const {
     return kind == RegionKind::device_buffer || kind == RegionKind::scratch;
+  }
+
+  /// For the metrics: a copy has taken this long to write or to read these bytes.
+  void count_written(double ms) const {
+    if (kind == RegionKind::scratch) region->copies.filled(ms);
+  }
+  void count_read(double ms) const {
+    if (kind == RegionKind::scratch) region->copies.emptied(std::ssize(bytes), ms);
   }
 };
 

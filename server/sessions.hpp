@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "server/ledger.hpp"
 #include "server/lifecycle.hpp"
 #include "server/matrix_lock.hpp"
 #include "server/solve_queue.hpp"
@@ -33,6 +34,7 @@ struct Session {
   MatrixLock matrix_lock;
   SolveQueue queue;
   Usage usage;
+  std::optional<Ledger> ledger;  ///< Present once it is in the table.
   std::atomic<std::int64_t> solves = 0;
   std::atomic<std::int64_t> updates = 0;
   std::atomic<double> unreported_arrival_ms = 0;  ///< The part of the upload that the solver did not see.

@@ -8,6 +8,7 @@
 #include "proto/options.hpp"
 #include "proto/wire.hpp"
 #include "server/convert.hpp"
+#include "server/metrics.hpp"
 
 namespace warmsolve::server {
 namespace {
@@ -116,7 +117,7 @@ void Upload::prepare(Session& session) {
 }
 
 SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std::function<bool()>& abandoned,
-                              const Arrival& arrival) {
+                              const Arrival& arrival) try {
   solvers::SystemInput input = input_of(arrays);
   input.values_owner = arrival.values_owner;
   auto session = std::make_shared<Session>();
@@ -136,11 +137,14 @@ SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std:
   if (!session->name.empty() && input.shape.rows == input.shape.columns) prepare(*session);
   if (abandoned()) throw Error(ErrorCode::cancelled, "cancelled");
 
+  session->ledger.emplace(core_.meter, bytes_for_device(*session, arrays));
   session = core_.sessions.add(session, header_.replace());
   spdlog::info("made session {}{}: {} x {}, {} entries", session->id,
                session->name.empty() ? "" : " named " + in_quotes(session->name), input.shape.rows,
                input.shape.columns, input.shape.entries);
   return session;
+} catch (const std::exception&) {
+  throw counted_error(core_, core_.meter);
 }
 
 }  // namespace warmsolve::server

@@ -287,6 +287,10 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
       .add_option("SESSION", arguments.system, "@NAME, or a session's id")
       ->required()
       ->type_name("");
+  add_command(app, arguments, metrics, "metrics",
+              "Show counts, times and memory, of a session or of the daemon")
+      .add_option("SESSION", arguments.system, "@NAME, or a session's id [the daemon]")
+      ->type_name("");
   add_command(app, arguments, status, "status", "Show the daemon's devices, memory and load");
   add_command(app, arguments, stop, "stop", "Let the daemon finish its running requests and exit");
   add_generate(app, arguments);

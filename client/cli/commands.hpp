@@ -13,6 +13,7 @@ Outcome update(const Arguments& arguments);
 Outcome info(const Arguments& arguments);
 Outcome sessions(const Arguments& arguments);
 Outcome drop(const Arguments& arguments);
+Outcome metrics(const Arguments& arguments);
 Outcome status(const Arguments& arguments);
 Outcome stop(const Arguments& arguments);
 Outcome characterize_machine(const Arguments& arguments);

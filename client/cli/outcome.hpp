@@ -70,8 +70,8 @@ struct Characterized {
 };
 
 /// What a command has to tell.
-using Outcome = std::variant<Solved, Multiplied, Updated, v1::SessionInfo, v1::ListReply, v1::StatusReply,
-                             Dropped, Stopped, Generated, Characterized>;
+using Outcome = std::variant<Solved, Multiplied, Updated, v1::SessionInfo, v1::ListReply, v1::MetricsReply,
+                             v1::StatusReply, Dropped, Stopped, Generated, Characterized>;
 
 /// For people, in whole lines.
 std::string as_text(const Outcome& outcome);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/io/write.hpp"
+#include "proto/event_log.hpp"
 
 namespace warmsolve::cli {
 namespace {
@@ -81,6 +82,7 @@ void run_requests(const Request& request, SolveSettings settings, const Opened& 
   // A request that is charged the upload and the set-up is charged the call that did them too.
   if (v1::Timing& timing = *solved.report.mutable_timing_ms(); opened.from_file && timing.upload() > 0) {
     timing.set_total(timing.total() + std::exchange(solved.command_ms.find, 0));
+    conclude_log(solved.report);
   }
   if (!arguments.repeat) return;
 

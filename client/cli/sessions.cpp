@@ -52,6 +52,11 @@ Outcome drop(const Arguments& arguments) {
   return Dropped{arguments.system};
 }
 
+Outcome metrics(const Arguments& arguments) {
+  const Client client = running_daemon(arguments);
+  return arguments.system.empty() ? client.metrics() : client.open(arguments.system).metrics();
+}
+
 Outcome status(const Arguments& arguments) {
   return running_daemon(arguments).status();
 }

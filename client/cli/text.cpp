@@ -6,6 +6,7 @@
 
 #include "client/cli/characterize/report.hpp"
 #include "client/cli/layout.hpp"
+#include "client/cli/measurements.hpp"
 #include "client/cli/outcome.hpp"
 #include "proto/options.hpp"
 #include "proto/wire.hpp"
@@ -118,7 +119,8 @@ std::string times(const Solved& solved, const char* work) {
   return fmt::format("{}  besides: reading {}, connecting {}{}{}\n", time_table(solved, work),
                      duration(own.read), duration(own.connect),
                      own.find > 0 ? ", finding the session " + duration(own.find) : "",
-                     solved.output ? ", writing " + duration(own.write) : "");
+                     solved.output ? ", writing " + duration(own.write) : "") +
+         event_table(solved.report.log());
 }
 
 /// Goes before the matrix's name.
@@ -276,6 +278,10 @@ std::string describe(const v1::StatusReply& status) {
                                  counted(status.requests(), "request", "requests"))});
   return fmt::format("warmsolved {}, process {}, up {}\n{}", printable(status.version()), status.pid(),
                      duration(1000 * status.uptime_seconds()), facts.text());
+}
+
+std::string describe(const v1::MetricsReply& metrics) {
+  return metrics_page(metrics);
 }
 
 std::string describe(const Dropped& dropped) {

@@ -41,6 +41,7 @@ TEST(SolverOptions, TakeEveryDeclaredOption) {
   EXPECT_EQ(result.amg.sweeps, 2);
   EXPECT_TRUE(result.amg.full_precision);
   EXPECT_TRUE(result.keep_history);
+  EXPECT_TRUE(result.log_events);
   EXPECT_EQ(result.guess, solvers::Guess::history);
   EXPECT_EQ(result.orientation, solvers::Orientation::adjoint);
 }
