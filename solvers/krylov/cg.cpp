@@ -1,5 +1,6 @@
 // Preconditioned conjugate gradients, for Hermitian matrices that are definite with either sign.
 
+#include "solvers/krylov/cg_vectors.hpp"
 #include "solvers/krylov/method.hpp"
 #include "solvers/matrix/product.hpp"
 
@@ -10,17 +11,22 @@ namespace {
 /// one in a single step of negative curvature, so a few such steps do not end it.
 constexpr int kNegativeStepsAllowed = 4;
 
+template <class Direction>
 struct CgScalars {
   double rho;  ///< r·z
   double inverse_previous_rho;
   double alpha;
   Progress progress;
   int negative_steps = 0;
+  typename Correction<Direction>::State correction{};
+  typename Residuals<Direction>::State residuals{};
 };
 
 /// p is stored as a Direction. Both d and r follow p as it was rounded, so they stay consistent.
 template <class Direction>
 class ConjugateGradients final : public Method {
+  using Scalars = CgScalars<Direction>;
+
  public:
   ConjugateGradients(const SetupRequest& request, Preconditioner& preconditioner)
       : queue_(request.queue),
@@ -35,17 +41,20 @@ class ConjugateGradients final : public Method {
         d_(queue_, n_),
         r_(queue_, n_),
         p_(queue_, n_),
-        q_(queue_, n_) {}
+        q_(queue_, n_),
+        narrow_(kIsMixed<Direction>
+                    ? Buffer<Direction>(queue_, Count{n_} * (2 + Correction<Direction>::kWaiting))
+                    : Buffer<Direction>()) {}
 
   void start(const Work* residual, double scale, const Progress& initial) override {
-    CgScalars* s = scalars_.data();
+    Scalars* s = scalars_.data();
     reduce_with<Sums<1>>(
         port_, event_(kStart), n_,
-        [=, d = d_.data(), r = r_.data(), p = p_.data()] WS_KERNEL(Index i, auto port) {
+        [=, d = correction(), r = r_.data(), p = p_.data()] WS_KERNEL(Index i, auto port) {
           const auto scaled = static_cast<Work>(scale * residual[i]);
           const double rho = port.put(i, scaled);
           r[i] = scaled;
-          d[i] = 0;
+          d.clear(i);
           p[i] = 0;
           return Sums<1>{rho};
         },
@@ -57,31 +66,31 @@ class ConjugateGradients final : public Method {
 
   /// Moves the matrix and 10 vectors through memory, and the preconditioner's share.
   void iterate() override {
-    CgScalars* s = scalars_.data();
-    Work* d = d_.data();
-    Work* r = r_.data();
+    Scalars* s = scalars_.data();
+    const Correction<Direction> d = correction();
+    const Residuals<Direction> v = residuals();
     Direction* p = p_.data();
-    Work* q = q_.data();
 
     // z = M⁻¹r, ρ = r·z. Where ‖z‖ decides, that has ended the last iteration.
     if (!judges_z_) preconditioner_.apply(&s->rho);
 
     // p = z + (ρ / ρ_previous) p. The last iteration's d += α p waited for this kernel, which reads p anyway.
     for_each_with(port_, event_(kAypx), n_, [=] WS_KERNEL(Index i, auto port) {
-      const auto previous = static_cast<Work>(p[i]);
-      const Work direction =
-          port.get(i, r + i) + static_cast<Real>(s->rho * s->inverse_previous_rho) * previous;
-      d[i] += static_cast<Real>(s->alpha) * previous;
+      const Direction previous = p[i];
+      const Work direction = port.get(i, v.r + i) + static_cast<Real>(s->rho * s->inverse_previous_rho) *
+                                                        static_cast<Work>(previous);
+      d.put_away(i, previous);
       p[i] = static_cast<Direction>(direction);
     });
 
     // q = A p, α = ρ / p·q
     multiply<Sums<1>, Work>(
         queue_, matrix_.packed, p, p,
-        [=] WS_KERNEL(Index i, Work product, Direction direction) {
-          q[i] = product;
-          return Sums<1>{real_dot(static_cast<Work>(direction), product)};
-        },
+        reading([=] WS_KERNEL(Index) -> double { return v.q_unit(); },
+                [=] WS_KERNEL(Index i, Work product, Direction direction, double unit) -> Sums<1> {
+                  v.set_q(i, product, unit);
+                  return {real_dot(static_cast<Work>(direction), product)};
+                }),
         [=, sign = matrix_.analysis.sign()] WS_KERNEL(const Sums<1>& curvature) {
           const double rho = s->rho;
           const double alpha = rho / curvature[0];
@@ -89,24 +98,27 @@ class ConjugateGradients final : public Method {
               !(rho < 0 || (sign * curvature[0] < 0 && ++s->negative_steps > kNegativeStepsAllowed));
           const bool sound = definite && std::isfinite(static_cast<Real>(alpha)) && alpha != 0;
           s->alpha = sound ? alpha : 0;
+          s->correction.advance(s->alpha);
           s->inverse_previous_rho = 1 / rho;
           if (!sound) s->progress.end(definite ? Outcome::breakdown : Outcome::indefinite);
         });
 
     // Rounding would otherwise leave r a part in the null space, which no step can remove.
-    if (nullspace_ != nullptr) nullspace_->remove_from(q);
+    if (nullspace_ != nullptr) nullspace_->remove_from(v.q);
 
     // r -= α q
     reduce_with<Sums<2>>(
-        port_, event_(kAxpy), n_,
+        port_, event_(kAxpy, &s->residuals.wide), n_,
         [=] WS_KERNEL(Index i, auto port) {
-          const Work next = r[i] - static_cast<Real>(s->alpha) * q[i];
+          const Work next = v.after_step(i, s->alpha);
           const double rho = port.put(i, next);
-          r[i] = next;
+          v.set_r(i, next);
           return Sums<2>{squared(next), rho};
         },
-        [=, judges_r = !judges_z_] WS_KERNEL(const Sums<2>& dots) {
+        [=, judges_r = !judges_z_,
+         may_round = !judges_z_ && nullspace_ == nullptr] WS_KERNEL(const Sums<2>& dots) {
           s->rho = dots[1];
+          s->residuals.advance(s->alpha, dots[0], may_round ? s->progress.target_squared : 0);
           if (judges_r) s->progress.count(dots[0]);
         });
     if (!judges_z_) return;
@@ -114,26 +126,38 @@ class ConjugateGradients final : public Method {
     preconditioner_.apply(&s->rho);
     reduce_with<Sums<1>>(
         port_, event_(kNormOfZ), n_,
-        [=] WS_KERNEL(Index i, auto port) { return Sums<1>{squared(port.get(i, r + i))}; },
+        [=] WS_KERNEL(Index i, auto port) { return Sums<1>{squared(port.get(i, v.r + i))}; },
         [=] WS_KERNEL(const Sums<1>& squares) { s->progress.count(squares[0]); });
   }
 
   void correct(const Work* base, double scale, Work* x) override {
-    for_each(
-        event_.correction(base, {.vectors = 1 + kP, .flops = 2}), n_,
-        joined([=, s = scalars_.data(), d = d_.data(), p = p_.data(), undo = 1 / scale] WS_KERNEL(Index i) {
-          x[i] = corrected(base, i, d[i] + s->alpha * static_cast<Work>(p[i]), undo);
-        }));
+    for_each(event_.correction(base, {.vectors = 1 + kP, .flops = 2}), n_,
+             joined([=, d = correction(), p = p_.data(), undo = 1 / scale] WS_KERNEL(Index i) {
+               x[i] = corrected(base, i, d.with(i, p[i]), undo);
+             }));
   }
 
   [[nodiscard]] Progress* progress() const override { return &scalars_.data()->progress; }
 
  private:
   static constexpr double kP = 1.0 * sizeof(Direction) / sizeof(Work);  ///< What p counts as.
-  static constexpr VectorKernel kStart{"VecScale", {.vectors = 3 + kP, .flops = 1}, VectorKernel::puts};
-  static constexpr VectorKernel kAypx{"VecAYPX", {.vectors = 2 + 2 * kP, .flops = 4}, VectorKernel::gets};
-  static constexpr VectorKernel kAxpy{"VecAXPY", {.vectors = 3, .flops = 4}, VectorKernel::puts};
+  static constexpr double kD = Correction<Direction>::kMeanVectors;
+  static constexpr VectorKernel kStart{
+      "VecScale", {.vectors = (kIsMixed<Direction> ? 2 : 3) + kP, .flops = 1}, VectorKernel::puts};
+  static constexpr VectorKernel kAypx{"VecAYPX", {.vectors = kD + 2 * kP, .flops = 4}, VectorKernel::gets};
+  static constexpr VectorKernel kAxpy{
+      "VecAXPY", {.vectors = 3 * kP, .flops = 4}, VectorKernel::puts, {.vectors = 3 - 3 * kP}};
   static constexpr VectorKernel kNormOfZ{"VecNorm", {.flops = 2}, VectorKernel::gets};
+
+  [[nodiscard]] Correction<Direction> correction() const {
+    return {&scalars_.data()->correction, d_.data(), narrow_vector(2), n_};
+  }
+  [[nodiscard]] Residuals<Direction> residuals() const {
+    return {&scalars_.data()->residuals, r_.data(), q_.data(), narrow_vector(0), narrow_vector(1)};
+  }
+  [[nodiscard]] Direction* narrow_vector(int k) const {
+    return narrow_.empty() ? nullptr : narrow_.data() + Count{k} * n_;
+  }
 
   Queue& queue_;
   const Operator& matrix_;
@@ -143,11 +167,12 @@ class ConjugateGradients final : public Method {
   bool judges_z_;
   Index n_;
   VectorEvents event_;
-  Buffer<CgScalars> scalars_;
+  Buffer<Scalars> scalars_;
   Buffer<Work> d_;
   Buffer<Work> r_;
   Buffer<Direction> p_;
   Buffer<Work> q_;
+  Buffer<Direction> narrow_;
 };
 
 }  // namespace

@@ -126,5 +126,27 @@ TEST_P(Cg, UnsuitableRequestsSayWhy) {
               HasSubstr("'jacobbi'"));
 }
 
+TEST_P(Cg, TheRecurrenceFollowsTheTrueResidualThoughItsVectorsAreRounded) {
+  const Triplets unit_sized = laplacian({70, 70, 1});
+  for (const double scale : {1.0, 1e-60, 1e60}) {
+    const Triplets a = unit_sized.scaled(scale);
+    const Vector b = noise(a.n);
+    const auto system = upload(a);
+    for (const char* preconditioner : {"amg", "chebyshev"}) {
+      for (const double rtol : {1e-3, 1e-6, 1e-9, 1e-12}) {
+        SCOPED_TRACE(testing::Message() << scale << ' ' << preconditioner << ' ' << rtol);
+        SolveOptions options = with(preconditioner, rtol);
+        options.method = "cg";
+        options.keep_history = true;
+        const Solution solution = solve(*system, b, options);
+        const double target = rtol * norm(b);
+        EXPECT_EQ(solution.reason, StopReason::rtol);
+        EXPECT_GT(solution.history.at(solution.history.size() - 2), target) << "it took a second round";
+        EXPECT_NEAR(solution.history.back(), distance(a * solution.x, b), 0.05 * target);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace warmsolve::solvers::test

@@ -1,0 +1,132 @@
+#pragma once
+
+// How CG stores its vectors. Under a single-precision preconditioner they make up a third of an iteration's
+// memory traffic, so each takes as few bytes as the result allows. With Direction = Work they are plain
+// arrays.
+
+#include <array>
+
+#include "solvers/device/buffer.hpp"
+#include "solvers/work.hpp"
+
+namespace warmsolve::solvers::WS_TYPE {
+
+template <class Direction>
+inline constexpr bool kIsMixed = sizeof(Direction) < sizeof(Work);
+
+/// d = Σ α p. Narrow directions wait as they are, and join the wide sum a few at a time.
+template <class Direction>
+struct Correction {
+  static constexpr int kWaiting = kIsMixed<Direction> ? 3 : 0;
+  /// The wide vectors that put_away() moves, on average.
+  static constexpr double kMeanVectors =
+      (2 + 2.0 * kWaiting * sizeof(Direction) / sizeof(Work)) / (kWaiting + 1);
+
+  struct State {
+    std::array<double, kWaiting + 1> lengths{};  ///< α of the waiting directions, then of the current one.
+    int waiting = 0;
+    bool has_sum = kWaiting == 0;
+
+    /// The current direction has been put away, and the next has this α.
+    WS_KERNEL void advance(double length) {
+      has_sum |= waiting == kWaiting;
+      waiting = waiting == kWaiting ? 0 : waiting + 1;
+      lengths[kWaiting == 0 ? 0 : waiting] = length;
+    }
+  };
+
+  const State* state;
+  Work* sum;
+  Direction* directions;
+  Count n;
+
+  WS_KERNEL void clear(Index i) const {
+    if (kWaiting == 0) sum[i] = 0;
+  }
+
+  /// d_i, where the current direction has this value.
+  [[nodiscard]] WS_KERNEL Work with(Index i, Direction current) const {
+    const int waiting = kWaiting == 0 ? 0 : state->waiting;
+    Work d = kWaiting == 0 || state->has_sum ? sum[i] : 0;
+    std::array<Direction, kWaiting + 1> terms;
+    for (int k = 0; k <= kWaiting; ++k)
+      terms[k] = k < kWaiting && k < waiting ? directions[k * n + i] : current;
+    for (int k = 0; k <= kWaiting; ++k) {
+      if (k <= waiting) d += static_cast<Real>(state->lengths[k]) * static_cast<Work>(terms[k]);
+    }
+    return d;
+  }
+
+  WS_KERNEL void put_away(Index i, Direction current) const {
+    if (kWaiting > 0 && state->waiting < kWaiting) {
+      directions[state->waiting * n + i] = current;
+    } else {
+      sum[i] = with(i, current);
+    }
+  }
+};
+
+/// r and q = A p. Rounding them opens a gap of about ε‖r‖ between r and the true residual, so they are narrow
+/// once that is far below the target.
+template <class Direction>
+struct Residuals {
+  struct State {
+    int wide = 1;
+    int was_wide = 1;
+    double q_unit = 0;  ///< A narrow q is stored times the last α, which gives it about the size of r.
+    double q_factor = 1;
+    double steps = 0;
+
+    /// The slower the convergence, the more gaps of this size add up. A target of 0 keeps both wide.
+    WS_KERNEL void advance(double alpha, double r_squared, double target_squared) {
+      constexpr double kMostAboveTarget = 2e6;
+      if (!kIsMixed<Direction>) return;
+      was_wide = wide;
+      wide = r_squared * ++steps < 4 * kMostAboveTarget * kMostAboveTarget * target_squared ? 0 : 1;
+      q_unit = wide != 0 ? 0 : alpha;
+      q_factor = 1 / alpha;
+    }
+  };
+
+  const State* state;
+  Work* r;
+  Work* q;
+  Direction* narrow_r;
+  Direction* narrow_q;
+
+  /// For set_q(). It is 0 while q is wide.
+  [[nodiscard]] WS_KERNEL double q_unit() const { return kIsMixed<Direction> ? state->q_unit : 0; }
+
+  WS_KERNEL void set_q(Index i, Work value, double unit) const {
+    if (kIsMixed<Direction> && unit != 0) {
+      narrow_q[i] = static_cast<Direction>(static_cast<Real>(unit) * value);
+    } else {
+      q[i] = value;
+    }
+  }
+
+  /// r_i - α q_i
+  [[nodiscard]] WS_KERNEL Work after_step(Index i, double alpha) const {
+    const bool narrow = kIsMixed<Direction> && state->wide == 0;
+    const bool was_narrow = kIsMixed<Direction> && state->was_wide == 0;
+    if (narrow && was_narrow) return step(narrow_r[i], alpha * state->q_factor, narrow_q[i]);
+    if (narrow) return step(r[i], alpha * state->q_factor, narrow_q[i]);
+    return was_narrow ? step(narrow_r[i], alpha, q[i]) : step(r[i], alpha, q[i]);
+  }
+
+  WS_KERNEL void set_r(Index i, Work value) const {
+    if (kIsMixed<Direction> && state->wide == 0) {
+      narrow_r[i] = static_cast<Direction>(value);
+    } else {
+      r[i] = value;
+    }
+  }
+
+ private:
+  template <class From, class Along>
+  WS_KERNEL static Work step(From from, double length, Along along) {
+    return static_cast<Work>(from) - static_cast<Real>(length) * static_cast<Work>(along);
+  }
+};
+
+}  // namespace warmsolve::solvers::WS_TYPE
