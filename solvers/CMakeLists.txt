@@ -56,7 +56,9 @@ compile_algorithms(matrix "${fields}"
   matrix/nullspace_constant.cpp
   matrix/nullspace_given.cpp
   matrix/packed.cpp
+  matrix/slicing.cpp
   matrix/spectrum.cpp)
+compile_algorithms(tiles float64 matrix/tile_product.cpp)
 compile_algorithms(precond "${fields}"
   direct/factorization.cpp
   precond/block_jacobi.cpp

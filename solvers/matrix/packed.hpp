@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "solvers/device/half.hpp"
 #include "solvers/matrix/csr.hpp"
@@ -16,6 +17,9 @@ template <class Value>
 inline constexpr Precision kPrecisionOf = sizeof(Value) < sizeof(Scalar) ? Precision::single
                                                                          : Precision::full;
 
+template <class Value, class Work>
+using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
+
 inline constexpr int kSliceLanes = 32;
 
 /// Consecutive rows stored as `steps` groups of 32 entries. Each row takes 2^lane_bits neighbouring lanes, so
@@ -28,9 +32,6 @@ struct alignas(16) Slice {
 
   [[nodiscard]] WS_KERNEL Index steps() const { return static_cast<Index>(shape >> 3); }
   [[nodiscard]] WS_KERNEL int lane_bits() const { return static_cast<int>(shape & 7U); }
-  [[nodiscard]] WS_KERNEL Count first_value_step(int run, int in_run) const {
-    return Count{first_step} * run + in_run * steps();
-  }
 };
 
 /// A lane's entries of neighbouring steps lie side by side, so that one wide load reads them: a slice is cut
@@ -46,16 +47,22 @@ WS_KERNEL Count place_in_slice(Index steps, Index step, int lane) {
   return Count{step & -width} * kSliceLanes + lane * width + (step & (width - 1));
 }
 
-/// Where the entries come in runs of this many neighbouring columns, as in 3-D elasticity, one index serves a
-/// run.
-inline constexpr int kLongRun = 3;
+/// A large real matrix of full blocks, as in 3-D elasticity, has tiles of this height and width for entries.
+/// One index then serves nine values, and each value of x that is read serves three rows.
+inline constexpr int kTile = 3;
+inline constexpr int kTileArea = kTile * kTile;
 
-/// A run of step s starts in column bases[s] + low (+ 65536 high). A slice holds the first values of all its
-/// runs, then the second ones, and so on. Padding is a run of zeros from column bases[s].
+/// Where an array of T keeps a lane's k-th value of a step's tile, counting row by row.
+template <class T>
+WS_KERNEL Count place_in_tiles(Count step, int k, int lane) {
+  return step * (kTileArea * kSliceLanes) + place_in_slice<T>(kTileArea, k, lane);
+}
+
+/// An entry of step s lies in column bases[s] + low (+ 65536 high). Padding is a zero in column bases[s].
+/// Where entries are tiles, rows and columns count tiles, and `low` and `high` are not cut into pieces.
 template <class Value>
 struct PackedView {
   Index rows;
-  int run;
   Index slice_count;
   const Slice* slices;
   const Index* bases;
@@ -68,7 +75,9 @@ struct PackedView {
 struct Slicing {
   Index rows = 0;
   Index columns = 0;
-  int run = 1;
+  Count entries = 0;  ///< Of the matrix that was given.
+  int tile = 1;       ///< 1 or kTile.
+  Pattern tiles;      ///< Where they were found in an ordinary matrix.
   SharedBuffer<Slice> slices;
   SharedBuffer<Index> bases;
   SharedBuffer<std::uint16_t> low;
@@ -79,17 +88,19 @@ struct Slicing {
 struct Packed : Slicing {
   Precision precision = Precision::full;
   Buffer<std::byte> values;
-  mutable Buffer<std::byte> interleaved;  ///< Scratch for a GPU's products with blocks.
+  Buffer<Scalar> product;  ///< Scratch for a product with tiles, so one queue at a time may multiply.
+  mutable Buffer<std::byte> block_scratch;
 
   [[nodiscard]] const Slicing& slicing() const { return *this; }
+  /// Padding included.
+  [[nodiscard]] Count stored_values() const { return low.size() * tile * tile; }
   [[nodiscard]] Count bytes() const {
     return slices.bytes() + bases.bytes() + low.bytes() + high.bytes() + values.bytes();
   }
 
   template <class Value>
   [[nodiscard]] PackedView<Value> view() const {
-    return {rows,
-            run,
+    return {rows / tile,
             static_cast<Index>(slices.size()),
             slices.data(),
             bases.data(),
@@ -106,9 +117,11 @@ struct Scaling {
   double factor = 1;
 };
 
-/// Blocks are spread out into ordinary rows and columns. Only real single precision, and half that is
-/// narrowed from it, has long runs. `slicing` comes empty or from a matrix with the same pattern, and leaves
-/// as the result's.
+/// Whether pack() cuts this pattern's own blocks into tiles. It also finds them in an ordinary square matrix.
+bool has_tiles(const Queue& queue, const Pattern& pattern);
+
+/// Blocks are spread out into tiles, or into ordinary rows and columns. `slicing` comes empty or from a
+/// matrix with the same pattern, and leaves as the result's.
 Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling, Slicing& slicing);
 
 inline Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling scaling = {}) {
@@ -116,13 +129,17 @@ inline Packed pack(Queue& queue, const Csr& matrix, Precision precision, Scaling
   return pack(queue, matrix, precision, scaling, slicing);
 }
 
-/// One matrix above another of the same precision and run, so that one kernel multiplies a vector by both.
+/// One matrix above another of the same precision and tile, so that one kernel multiplies a vector by both.
 Packed stack(Queue& queue, const Packed& top, const Packed& bottom);
 
 /// Where the bottom matrix's rows begin. Zero rows fill the gap.
 inline Index rows_in_stack(const Packed& top) {
-  return divide_up(top.rows, kSliceLanes) * kSliceLanes;
+  return divide_up(top.rows, kSliceLanes * top.tile) * kSliceLanes * top.tile;
 }
+
+/// Scratch for the products with a block of columns, or null where there is no room. The first product that
+/// is not being recorded allocates it.
+std::byte* block_scratch(Queue& queue, const Packed& matrix, Count bytes);
 
 /// Rounds single-precision values to half precision, unless they are complex or one would overflow.
 void narrow_to_half(Queue& queue, Packed& matrix);

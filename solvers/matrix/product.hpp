@@ -7,11 +7,11 @@
 #include <type_traits>
 
 #include "solvers/matrix/packed.hpp"
+#include "solvers/matrix/tile_product.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 
-template <class Value, class Work>
-using Wider = std::conditional_t<(sizeof(Value) > sizeof(Work)), Value, Work>;
+
 
 /// An epilogue that reads more than `beside`: use(i, product, beside, read(i)). A block's kernel then reads
 /// for several rows before it writes any.
@@ -51,24 +51,73 @@ struct ProductColumn {
 
 namespace warmsolve::solvers::WS_FIELD {
 
-template <class T, class Result, class Value, int kRun = 1, class Column>
+template <class T, class Result, class Value, class Column>
 void multiply_stored(Queue& queue, const Packed& a, const Column& column) {
-  if constexpr (kRun == 1 && sizeof(Wider<Value, Result>) == 4) {
-    if (a.run == kLongRun) return multiply_stored<T, Result, Value, kLongRun>(queue, a, column);
+  if (queue.steps() == nullptr) return multiply_column<T, Result, Value>(queue, a, column);
+  put_off(queue, multiply_block<T, Result, Value, Column>, &a, column);
+}
+
+template <class T, class Products, class Work, class Epilogue>
+struct StoredRow {
+  Products products;
+  const Work* beside;
+  Epilogue epilogue;
+
+  WS_KERNEL auto operator()(Count i) const {
+    const auto row = static_cast<Index>(i);
+    return epilogue(row, products[row], beside != nullptr ? beside[row] : Work{0});
   }
-  if (queue.steps() == nullptr) return multiply_column<T, Result, Value, kRun>(queue, a, column);
-  put_off(queue, multiply_block<T, Result, Value, kRun, Column>, &a, column);
+};
+
+/// The epilogue as a kernel of its own, after one that has left row i's result in products[i].
+template <class T, class Products, class Work, class Epilogue, class Finish>
+void take_products(Queue& queue, Index rows, Products products,
+                   const ProductColumn<Work, Epilogue, Finish>& column) {
+  const auto body = joined(StoredRow<T, Products, Work, Epilogue>{products, column.beside, column.epilogue});
+  if constexpr (std::is_same_v<T, NoTotals>) {
+    for_each(queue, rows, body);
+  } else {
+    reduce<T>(queue, rows, body, column.finish);
+  }
+}
+
+/// Each step's subject is the matrix, and its task a Column.
+template <class T, class Result, class Column>
+void multiply_tiled_block(Queue& queue, std::span<const Step* const> steps) {
+  using Work = std::remove_cvref_t<decltype(*Column::x)>;
+  const Packed& a = *static_cast<const Packed*>(steps[0]->subject);
+  std::vector<TileOperand<Work>> operands;
+  operands.reserve(steps.size());
+  for (const Step* step : steps) operands.push_back({step->gate, step->task<Column>().x});
+  for (std::size_t done = 0; done < steps.size();) {
+    const auto products = multiply_tiles<Result, Work>(queue, a, std::span(operands).subspan(done));
+    Lockstep::run(queue, products.columns, [&](int k) {
+      const Gate gate(queue, steps[done + k]->gate);
+      take_products<T>(queue, a.rows, products.column(k), steps[done + k]->task<Column>());
+    });
+    done += products.columns;
+  }
+}
+
+template <class T, class Result, class Work, class Epilogue, class Finish>
+void multiply_tiled(Queue& queue, const Packed& a, const ProductColumn<Work, Epilogue, Finish>& column) {
+  if (queue.steps() != nullptr)
+    return put_off(queue, multiply_tiled_block<T, Result, ProductColumn<Work, Epilogue, Finish>>, &a, column);
+  const TileOperand<Work> operand{column.gate, column.x};
+  take_products<T>(queue, a.rows, multiply_tiles<Result, Work>(queue, a, {&operand, 1}), column);
 }
 
 /// Calls epilogue(i, (A x)_i, beside_i) for each row, and finish(total) on the sum of what it returns, as
-/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x, which must
-/// be of floats if the matrix has long runs. The epilogue's product is a Work, or an AtLeast if that is
+/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x. The epilogue's product is a Work, or an AtLeast if that is
 /// wider; the arithmetic is in the wider of that type and the matrix's.
 template <class T, class AtLeast = Narrow, class Work, class Epilogue, class Finish>
 void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue,
               Finish finish) {
   using Result = Wider<AtLeast, Work>;
   const ProductColumn<Work, Epilogue, Finish> column{queue.gate(), x, beside, epilogue, finish};
+  if constexpr (!kComplex) {
+    if (a.tile > 1) return multiply_tiled<T, Result>(queue, a, column);
+  }
   if (a.precision == Precision::full) {
     multiply_stored<T, Result, Scalar>(queue, a, column);
   } else if (a.precision == Precision::single) {

@@ -6,38 +6,20 @@
 #include <type_traits>
 #include <vector>
 
-#include "solvers/matrix/packed.hpp"
+#include "solvers/matrix/cpu/values.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 
-/// The processor's own prefetcher loses the stream among the reads of x. A prefetch past the end is harmless.
-template <class T>
-void prefetch_ahead(const T* piece, int entries) {
-  constexpr int kLine = 64;
-  constexpr int kDistance = 6144;
-  const auto* bytes = reinterpret_cast<const char*>(piece);
-  for (int offset = 0; offset < entries * static_cast<int>(sizeof(T)); offset += kLine)
-    __builtin_prefetch(bytes + kDistance + offset);
-}
-
 /// Adds the piece of kWidth steps that starts at `step` to each lane's sum.
-template <int kWidth, int kRun, class Value, class Work, class Sum>
+template <int kWidth, class Value, class Work, class Sum>
 void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, const Work* x,
                std::array<Sum, kSliceLanes>& sums) {
   constexpr int kEntries = kWidth * kSliceLanes;
   constexpr int kValueWidth = std::min(kWidth, kPiece<Value>);
-  [[maybe_unused]] std::array<std::array<float, kEntries>, kRun> widened;
-  std::array<const Wider<Value, float>*, kRun> values;
-  for (int in_run = 0; in_run < kRun; ++in_run) {
-    const Value* stored = a.values + (slice.first_value_step(kRun, in_run) + step) * kSliceLanes;
-    prefetch_ahead(stored, kEntries);
-    if constexpr (std::is_same_v<Value, Half>) {
-      widen(stored, kEntries, widened[in_run].data());
-      values[in_run] = widened[in_run].data();
-    } else {
-      values[in_run] = stored;
-    }
-  }
+  const Value* stored = a.values + Count{slice.first_step + step} * kSliceLanes;
+  prefetch_ahead(stored, kEntries);
+  std::array<float, kEntries> widened;
+  const auto* values = as_numbers(stored, kEntries, widened.data());
   std::array<const Work*, kWidth> near;
   for (int k = 0; k < kWidth; ++k) near[k] = x + a.bases[slice.first_step + step + k];
   const auto add = [&](auto offset) {
@@ -45,12 +27,8 @@ void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, const
       Sum sum = sums[lane];
       for (int k = 0; k < kWidth; ++k) {
         const int place = (k - k % kValueWidth) * kSliceLanes + lane * kValueWidth + k % kValueWidth;
-        const Work* run = near[k] + offset(lane * kWidth + k);
-        Sum term = static_cast<Sum>(values[0][place]) * run[0];
-        for (int in_run = 1; in_run < kRun; ++in_run)
-          term += static_cast<Sum>(values[in_run][place]) * run[in_run];
-        sum += term;
-      }
+        sum += static_cast<Sum>(values[place]) * near[k][offset(lane * kWidth + k)];
+}
       sums[lane] = sum;
     }
   };
@@ -62,13 +40,13 @@ void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, const
 }
 
 /// The results of the slice's rows, first row first.
-template <int kRun, class Sum, class Value, class Work>
+template <class Sum, class Value, class Work>
 std::array<Sum, kSliceLanes> slice_product(const PackedView<Value>& a, const Slice& slice, const Work* x) {
   std::array<Sum, kSliceLanes> sums{};
   const Index steps = slice.steps();
-  for (Index step = 0; step + 4 <= steps; step += 4) add_piece<4, kRun>(a, slice, step, x, sums);
-  if ((steps & 2) != 0) add_piece<2, kRun>(a, slice, steps & -4, x, sums);
-  if ((steps & 1) != 0) add_piece<1, kRun>(a, slice, steps - 1, x, sums);
+  for (Index step = 0; step + 4 <= steps; step += 4) add_piece<4>(a, slice, step, x, sums);
+  if ((steps & 2) != 0) add_piece<2>(a, slice, steps & -4, x, sums);
+  if ((steps & 1) != 0) add_piece<1>(a, slice, steps - 1, x, sums);
   for (int bit = 1; bit <= slice.lane_bits(); ++bit) {
     for (int k = 0; k < (kSliceLanes >> bit); ++k) sums[k] = sums[2 * k] + sums[2 * k + 1];
   }
@@ -76,10 +54,10 @@ std::array<Sum, kSliceLanes> slice_product(const PackedView<Value>& a, const Sli
 }
 
 /// Gives a slice's rows to the column's epilogue, and returns the sum of what that returns.
-template <class T, class Result, int kRun, class Value, class Column>
+template <class T, class Result, class Value, class Column>
 T multiply_slice(const PackedView<Value>& a, Count s, const Column& column) {
   const Slice slice = a.slices[s];
-  const auto sums = slice_product<kRun, Wider<Value, Result>>(a, slice, column.x);
+  const auto sums = slice_product<Wider<Value, Result>>(a, slice, column.x);
   const Index rows = std::min(kSliceLanes >> slice.lane_bits(), a.rows - slice.first_row);
   T subtotal{};
   if constexpr (!std::is_same_v<T, NoTotals>) subtotal = T::neutral();
@@ -114,7 +92,7 @@ struct ColumnTotals {
 };
 
 /// A stretch of slices stays in the cache while each column takes its turn.
-template <class T, class Result, class Value, int kRun, class Column>
+template <class T, class Result, class Value, class Column>
 void multiply_columns(Queue& queue, const Packed& matrix, std::span<const Column* const> columns) {
   constexpr Count kStretchEntries = 4096;
   const Count slices = matrix.slices.size();
@@ -124,7 +102,7 @@ void multiply_columns(Queue& queue, const Packed& matrix, std::span<const Column
     if constexpr (!std::is_same_v<T, NoTotals>) totals = ColumnTotals<T>::neutral();
     for (std::size_t c = 0; c < columns.size(); ++c) {
       for (Count s = k * stretch; s < std::min(slices, (k + 1) * stretch); ++s) {
-        [[maybe_unused]] const T subtotal = multiply_slice<T, Result, kRun>(a, s, *columns[c]);
+        [[maybe_unused]] const T subtotal = multiply_slice<T, Result>(a, s, *columns[c]);
         if constexpr (!std::is_same_v<T, NoTotals>) totals.of[c].include(subtotal);
       }
     }
@@ -140,20 +118,20 @@ void multiply_columns(Queue& queue, const Packed& matrix, std::span<const Column
   }
 }
 
-template <class T, class Result, class Value, int kRun, class Column>
+template <class T, class Result, class Value, class Column>
 void multiply_column(Queue& queue, const Packed& a, const Column& column) {
-  multiply_columns<T, Result, Value, kRun, Column>(queue, a, std::array{&column});
+  multiply_columns<T, Result, Value, Column>(queue, a, std::array{&column});
 }
 
 /// Each step's subject is the matrix, and its task a Column.
-template <class T, class Result, class Value, int kRun, class Column>
+template <class T, class Result, class Value, class Column>
 void multiply_block(Queue& queue, std::span<const Step* const> steps) {
   std::vector<const Column*> open;
   for (const Step* step : steps) {
     if (step->gate == nullptr || *step->gate == 0) open.push_back(&step->task<Column>());
   }
   if (open.empty()) return;
-  multiply_columns<T, Result, Value, kRun, Column>(queue, *static_cast<const Packed*>(steps[0]->subject),
+  multiply_columns<T, Result, Value, Column>(queue, *static_cast<const Packed*>(steps[0]->subject),
                                                    open);
 }
 

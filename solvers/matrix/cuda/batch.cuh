@@ -77,6 +77,17 @@ class MatrixReader {
 };
 
 template <class T>
+__device__ T value_in_words(const std::uint32_t* words, int k) {
+  if constexpr (sizeof(T) == 2) {
+    return std::bit_cast<T>(static_cast<std::uint16_t>(words[k / 2] >> (k % 2 * 16)));
+  } else {
+    T value;
+    memcpy(&value, words + k * sizeof(T) / 4, sizeof(T));
+    return value;
+  }
+}
+
+template <class T>
 struct Slots {
   static constexpr int kSize = sizeof(T);
   std::uint32_t words[kBatch * kSize / 4];
@@ -104,22 +115,14 @@ struct Slots {
     reader.load_if<kSize>(left & 1, words + 6 * kSize / 4, start + unsigned((left & 6) * kSliceLanes + lane));
   }
 
-  __device__ T operator[](int slot) const {
-    if constexpr (kSize == 2) {
-      return std::bit_cast<T>(static_cast<std::uint16_t>(words[slot / 2] >> (slot % 2 * 16)));
-    } else {
-      T value;
-      memcpy(&value, words + slot * kSize / 4, kSize);
-      return value;
-    }
-  }
+  __device__ T operator[](int slot) const { return value_in_words<T>(words, slot); }
 };
 
-template <class Value, int kRun>
+template <class Value>
 struct Batch {
   Slots<std::uint16_t> low;
   Slots<std::uint16_t> high;
-  std::array<Slots<Value>, kRun> values;
+  Slots<Value> values;
   std::uint32_t base;  ///< That of the slot with this lane's number.
 
   __device__ void load(const PackedView<Value>& a, const MatrixReader& reader, const Slice& slice, Index step,
@@ -136,10 +139,7 @@ struct Batch {
                           Index step, int lane) {
     const Index left = slice.steps() - step;
     low.load<kFull>(reader, a.low, slice.first_step + step, left, lane);
-#pragma unroll
-    for (int k = 0; k < kRun; ++k) {
-      values[k].template load<kFull>(reader, a.values, slice.first_value_step(kRun, k) + step, left, lane);
-    }
+    values.template load<kFull>(reader, a.values, slice.first_step + step, left, lane);
     const int own_step = kFull || lane < 4 ? lane : lane < 6 ? (left & 4) + lane - 4 : left & 6;
     base = 0;
     reader.load_if<4>(lane < kBatch && own_step < left, &base,
@@ -149,20 +149,16 @@ struct Batch {
       high.load<kFull>(reader, a.high, slice.first_high_step + step, left, lane);
   }
 
-  /// Where a slot's run starts. An unused slot has some valid column.
+  /// An unused slot has some valid column.
   __device__ std::uint32_t column(int slot) const {
     return __shfl_sync(kAllLanes, base, slot) +
            __byte_perm(low.words[slot / 2], high.words[slot / 2], slot % 2 == 0 ? 0x5410 : 0x7632);
   }
 
   template <class Work>
-  __device__ void gather(const Work* x, Work (&gathered)[kRun][kBatch]) const {
+  __device__ void gather(const Work* x, Work (&gathered)[kBatch]) const {
 #pragma unroll
-    for (int slot = 0; slot < kBatch; ++slot) {
-      const Work* run = x + column(slot);
-#pragma unroll
-      for (int k = 0; k < kRun; ++k) gathered[k][slot] = run[k];
-    }
+    for (int slot = 0; slot < kBatch; ++slot) gathered[slot] = x[column(slot)];
   }
 };
 

@@ -1,12 +1,11 @@
 #pragma once
 
-// How a block product reads x. Each form has add<kColumns>(sums, place, values), which adds a run of the
-// matrix, times the first kColumns columns' values from `place` on, to their sums.
+// How a block product reads x. Each form has row<kColumns>(place): the first kColumns columns' values there.
 
 #include <array>
 #include <cstdint>
 
-#include "solvers/matrix/packed.hpp"
+#include "solvers/matrix/tile_product.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 
@@ -15,13 +14,12 @@ template <class Work>
 struct SeparateColumns {
   std::array<const Work*, kWidestBlock> x;  ///< An absent column repeats another.
 
-  template <int kColumns, int kRun, class Sum>
-  __device__ void add(Sum (&sums)[kWidestBlock], std::uint32_t place, const Sum (&values)[kRun]) const {
+  template <int kColumns>
+  __device__ std::array<Work, kColumns> row(std::uint32_t place) const {
+    std::array<Work, kColumns> values;
 #pragma unroll
-    for (int c = 0; c < kColumns; ++c) {
-#pragma unroll
-      for (int k = 0; k < kRun; ++k) sums[c] += values[k] * (x[c] + place)[k];
-    }
+    for (int c = 0; c < kColumns; ++c) values[c] = x[c][place];
+    return values;
   }
 };
 
@@ -42,25 +40,22 @@ struct InterleavedColumns {
   }
 
   template <int kColumns>
-  __device__ void copy_row(const SeparateColumns<Work>& from, Count i) const {
-    Cell cells[kColumns / kWidth];
+  __device__ void set_row(std::uint32_t place, const std::array<Work, kColumns>& values) const {
+    const auto cells = recast<std::array<Cell, kColumns / kWidth>>(values);
 #pragma unroll
-    for (int c = 0; c < kColumns; ++c) cells[c / kWidth].columns[c % kWidth] = from.x[c][i];
-#pragma unroll
-    for (int p = 0; p < kColumns / kWidth; ++p) panels[p][i] = cells[p];
+    for (int p = 0; p < kColumns / kWidth; ++p) panels[p][place] = cells[p];
   }
 
-  template <int kColumns, int kRun, class Sum>
-  __device__ void add(Sum (&sums)[kWidestBlock], std::uint32_t place, const Sum (&values)[kRun]) const {
+  template <int kColumns>
+  __device__ std::array<Work, kColumns> row(std::uint32_t place) const {
+    std::array<Work, kColumns> values;
 #pragma unroll
     for (int p = 0; p < kColumns / kWidth; ++p) {
+      const Cell cell = panels[p][place];
 #pragma unroll
-      for (int k = 0; k < kRun; ++k) {
-        const Cell cell = (panels[p] + place)[k];
-#pragma unroll
-        for (int c = 0; c < kWidth; ++c) sums[p * kWidth + c] += values[k] * cell.columns[c];
-      }
+      for (int c = 0; c < kWidth; ++c) values[p * kWidth + c] = cell.columns[c];
     }
+    return values;
   }
 };
 
@@ -73,34 +68,40 @@ __device__ inline unsigned open_columns(const PerColumn<const int*>& gates) {
 /// Kernels do half the work unless a column in the block's second half is open.
 inline constexpr int kHalfBlock = kWidestBlock / 2;
 
-template <class Work>
+template <int kSize, class Work>
 __global__ void __launch_bounds__(kLargeBlock)
-    interleave_kernel(const __grid_constant__ PerColumn<const int*> gates, Count rows,
+    interleave_kernel(const __grid_constant__ PerColumn<const int*> gates, Index rows,
                       SeparateColumns<Work> from, InterleavedColumns<Work> to) {
   allow_next_kernel();
   await_previous_kernel();
   const unsigned open = open_columns(gates);
-  for (Count i = thread_index(); open != 0 && i < rows; i += thread_count()) {
+  for (auto i = static_cast<Index>(thread_index()); open != 0 && i < rows; i += thread_count()) {
+    const Index place = kSize == 1 ? i : place_in_planes(i, rows / kTile);
     if (open >> kHalfBlock != 0) {
-      to.template copy_row<kWidestBlock>(from, i);
+      to.template set_row<kWidestBlock>(place, from.template row<kWidestBlock>(i));
     } else {
-      to.template copy_row<kHalfBlock>(from, i);
+      to.template set_row<kHalfBlock>(place, from.template row<kHalfBlock>(i));
     }
   }
 }
 
-/// Null where a copy would not pay, or there is no room for one. It is allocated at the first product that
-/// is not being recorded.
+/// For a matrix whose entries are kSize wide.
+template <int kSize, class Work>
+InterleavedColumns<Work> interleave(Queue& queue, const PerColumn<const int*>& gates,
+                                    const SeparateColumns<Work>& x, Index rows, std::byte* room) {
+  constexpr auto kernel = interleave_kernel<kSize, Work>;
+  const InterleavedColumns<Work> copy(room, rows);
+  launch_now<kernel>(queue, resident_grid<kernel>(queue, rows), gates, rows, x, copy);
+  return copy;
+}
+
+/// Null where a copy would not pay, or there is no room for one.
 template <class Work>
 std::byte* room_to_interleave(Queue& queue, const Packed& a) {
   constexpr Count kLeastReads = 24;         // Of each value of x.
   constexpr Count kLeastEntries = 500'000;  // Below this, another launch costs more than it saves.
-  const Count entries = a.low.size();
-  if (a.run == 1 && (entries < kLeastEntries || entries < kLeastReads * a.columns)) return nullptr;
-  const Count bytes = Count{a.columns} * kWidestBlock * sizeof(Work);
-  if (a.interleaved.empty() && !queue.native().recording && queue.budget().free() > 2 * bytes)
-    a.interleaved = Buffer<std::byte>(queue, bytes);
-  return a.interleaved.bytes() >= bytes ? a.interleaved.data() : nullptr;
+  if (a.stored_values() < kLeastEntries || a.stored_values() < kLeastReads * a.columns) return nullptr;
+  return block_scratch(queue, a, Count{a.columns} * kWidestBlock * sizeof(Work));
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

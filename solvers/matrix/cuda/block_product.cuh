@@ -15,27 +15,27 @@ namespace warmsolve::solvers::WS_FIELD {
 inline constexpr int kRoundSlices = kWidestBlock;
 inline constexpr int kRoundThreads = kRoundSlices * kWarp;
 
-template <int kFirst, int kCount, int kColumns, class Value, int kRun, class Gather, class Sum>
-__device__ void add_slots(const Batch<Value, kRun>& batch, const Gather& x, Sum (&sums)[kWidestBlock]) {
+template <int kFirst, int kCount, int kColumns, class Value, class Gather, class Sum>
+__device__ void add_slots(const Batch<Value>& batch, const Gather& x, Sum (&sums)[kWidestBlock]) {
 #pragma unroll
   for (int slot = kFirst; slot < kFirst + kCount; ++slot) {
-    Sum values[kRun];
+    const auto value = static_cast<Sum>(batch.values[slot]);
+    const auto row = x.template row<kColumns>(batch.column(slot));
 #pragma unroll
-    for (int k = 0; k < kRun; ++k) values[k] = static_cast<Sum>(batch.values[k][slot]);
-    x.template add<kColumns>(sums, batch.column(slot), values);
+    for (int c = 0; c < kColumns; ++c) sums[c] += value * row[c];
   }
 }
 
 /// `batch` comes with the slice's first steps, and leaves with those of the next. A row's results go to
 /// products[column][row - first_row].
-template <int kColumns, class Value, int kRun, class Gather, class Result>
+template <int kColumns, class Value, class Gather, class Result>
 __device__ void multiply_slice(const PackedView<Value>& a, const MatrixReader& reader, Slice slice,
-                               Slice next, Batch<Value, kRun>& batch, const Gather& x, Index first_row,
+                               Slice next, Batch<Value>& batch, const Gather& x, Index first_row,
                                Result (&products)[kWidestBlock][kRoundThreads]) {
   const int lane = threadIdx.x % kWarp;
   Wider<Value, Result> sums[kWidestBlock]{};
   for (Index step = 0, left = slice.steps();; left -= kBatch) {
-    const Batch<Value, kRun> current = batch;
+    const Batch<Value> current = batch;
     const bool ends = left <= kBatch;
     step += kBatch;
     Slice upcoming = slice;
@@ -66,6 +66,15 @@ inline constexpr bool kIsReading = false;
 template <class Read, class Use>
 inline constexpr bool kIsReading<Reading<Read, Use>> = true;
 
+template <class Epilogue>
+struct ReadBy {
+  using Type = int;
+};
+template <class Read, class Use>
+struct ReadBy<Reading<Read, Use>> {
+  using Type = decltype(std::declval<Read>()(0));
+};
+
 /// Everything is read before anything is written, so that the reads overlap.
 template <class T, class Result, class Work, class Epilogue, class Finish>
 __device__ void take_rows(const ProductColumn<Work, Epilogue, Finish>& column, const Result* products,
@@ -74,7 +83,7 @@ __device__ void take_rows(const ProductColumn<Work, Epilogue, Finish>& column, c
   const Epilogue epilogue = column.epilogue;
   const Work* given = column.beside;
   Work beside[kRoundSlices];
-  [[maybe_unused]] Work more[kRoundSlices];
+  [[maybe_unused]] typename ReadBy<Epilogue>::Type more[kRoundSlices];
 #pragma unroll
   for (int k = 0; k < kRoundSlices; ++k) {
     const Index row = first_row + min(k * kWarp + lane, rows - 1);
@@ -114,13 +123,13 @@ __device__ void combine_warp_in_grid(T subtotal, std::uint64_t* slots, const Fin
 }
 
 /// As many thread blocks as leave each thread the registers that it needs.
-template <class Sum, int kRun>
-inline constexpr int kBlocksAtOnce = sizeof(Sum) > 8          ? 1
-                                     : kRun * sizeof(Sum) > 4 ? 2
-                                                              : 3;
+template <class Sum>
+inline constexpr int kBlocksAtOnce = sizeof(Sum) > 8   ? 1
+                                     : sizeof(Sum) > 4 ? 2
+                                                       : 3;
 
-template <class T, class Result, class Value, int kRun, class Gather, class Column>
-__global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Result>, kRun>)
+template <class T, class Result, class Value, class Gather, class Column>
+__global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Result>>)
     block_product_kernel(const __grid_constant__ PerColumn<const int*> gates, std::uint64_t* slots,
                          PackedView<Value> a, bool streaming, Gather x,
                          const __grid_constant__ PerColumn<Column> columns) {
@@ -133,7 +142,7 @@ __global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Resu
   auto round = static_cast<Index>(blockIdx.x * kRoundSlices);  // Its first slice.
   Slice slice = load_slice(a, round + warp);
   Slice next = load_slice(a, round + stride + warp);
-  Batch<Value, kRun> batch;
+  Batch<Value> batch;
   batch.load(a, reader, slice, 0, threadIdx.x % kWarp);
   await_previous_kernel();
   const unsigned open = open_columns(gates);
@@ -162,10 +171,10 @@ __global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Resu
   }
 }
 
-template <class T, class Result, class Value, int kRun, class Gather, class Column>
+template <class T, class Result, class Value, class Gather, class Column>
 void launch_block_product(Queue& queue, const Packed& a, const PerColumn<const int*>& gates, const Gather& x,
                           const PerColumn<Column>& columns) {
-  constexpr auto kernel = block_product_kernel<T, Result, Value, kRun, Gather, Column>;
+  constexpr auto kernel = block_product_kernel<T, Result, Value, Gather, Column>;
   LaunchShape grid = resident_grid<kernel, kRoundThreads>(queue, a.slices.size() * kWarp, 1, kRoundThreads);
   // A round of a restriction reads so much of x that L1 holds only two.
   if (a.columns / 2 > a.rows)
@@ -175,7 +184,7 @@ void launch_block_product(Queue& queue, const Packed& a, const PerColumn<const i
 }
 
 /// Each step's subject is the matrix, and its task a Column.
-template <class T, class Result, class Value, int kRun, class Column>
+template <class T, class Result, class Value, class Column>
 void multiply_block(Queue& queue, std::span<const Step* const> steps) {
   using Work = std::remove_cvref_t<decltype(*Column::x)>;
   const Packed& a = *static_cast<const Packed*>(steps[0]->subject);
@@ -189,20 +198,14 @@ void multiply_block(Queue& queue, std::span<const Step* const> steps) {
     gates.add(step->gate);
   }
   if constexpr (sizeof(Work) < 16) {
-    if (std::byte* room = steps.size() > 1 ? room_to_interleave<Work>(queue, a) : nullptr) {
-      constexpr auto kernel = interleave_kernel<Work>;
-      const InterleavedColumns<Work> interleaved(room, a.columns);
-      launch_now<kernel>(queue, resident_grid<kernel>(queue, a.columns), gates, Count{a.columns}, separate,
-                         interleaved);
-      return launch_block_product<T, Result, Value, kRun>(queue, a, gates, interleaved, columns);
-    }
+    if (std::byte* room = steps.size() > 1 ? room_to_interleave<Work>(queue, a) : nullptr)
+      return launch_block_product<T, Result, Value>(
+          queue, a, gates, interleave<1>(queue, gates, separate, a.columns, room), columns);
   }
-  if constexpr (kRun == 1) {
-    // Half a block's work costs more than a second reading of short rows.
-    if (steps.size() > (is_streamed(queue, a) ? 2U : 1U))
-      return launch_block_product<T, Result, Value, kRun>(queue, a, gates, separate, columns);
-  }
-  for (const Step* step : steps) multiply_column<T, Result, Value, kRun>(queue, a, step->task<Column>());
+  // Half a block's work costs more than a second reading of short rows.
+  if (steps.size() > (is_streamed(queue, a) ? 2U : 1U))
+    return launch_block_product<T, Result, Value>(queue, a, gates, separate, columns);
+  for (const Step* step : steps) multiply_column<T, Result, Value>(queue, a, step->task<Column>());
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -10,14 +10,14 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
+template <class T, class Result, class Value, class Work, class Epilogue, class Finish>
 __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 ? 1 : 2)
     product_kernel(const int* gate, std::uint64_t* slots, PackedView<Value> a, bool streaming, const Work* x,
                    const Work* beside, Epilogue epilogue, Finish finish) {
   using Sum = Wider<Value, Result>;
   constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
-  // Wide values and long runs keep enough bytes in flight with one batch, and leave no registers for two.
-  constexpr bool kLoadsAhead = kRun * (sizeof(Value) + sizeof(Sum)) <= 10;
+  // Wide values keep enough bytes in flight with one batch, and leave no registers for two.
+  constexpr bool kLoadsAhead = sizeof(Value) + sizeof(Sum) <= 10;
   const int lane = threadIdx.x % kWarp;
   const auto warps = static_cast<Index>(gridDim.x * (blockDim.x / kWarp));
   Index s = warp_index();
@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
   allow_next_kernel();
   Slice slice = load_slice(a, s);
   Slice next = load_slice(a, s + warps);
-  Batch<Value, kRun> batch;
+  Batch<Value> batch;
   batch.load(a, reader, slice, 0, lane);
   await_previous_kernel();
 
@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
   Index step = 0;
   Sum sum = 0;
   while (s < a.slice_count) {
-    Work gathered[kRun][kBatch];
+    Work gathered[kBatch];
     batch.gather(x, gathered);
     const int closed = read_gate(gate);  // Here, its latency hides behind that of x.
     step += kBatch;
@@ -56,8 +56,7 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
     if (closed != 0) return;
 
 #pragma unroll
-    for (int k = 0; k < kRun * kBatch; ++k)
-      sum += static_cast<Sum>(values[k % kRun][k / kRun]) * gathered[k % kRun][k / kRun];
+    for (int k = 0; k < kBatch; ++k) sum += static_cast<Sum>(values[k]) * gathered[k];
     if constexpr (!kLoadsAhead) batch.load(a, reader, slice, step, lane);
     if (!ends) continue;
     for (int distance = lanes >> 1; distance > 0; distance >>= 1) sum += exchange_lanes(sum, distance);
@@ -75,9 +74,9 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
   }
 }
 
-template <class T, class Result, class Value, int kRun, class Work, class Epilogue, class Finish>
+template <class T, class Result, class Value, class Work, class Epilogue, class Finish>
 void multiply_column(Queue& queue, const Packed& a, const ProductColumn<Work, Epilogue, Finish>& column) {
-  constexpr auto kernel = product_kernel<T, Result, Value, kRun, Work, Epilogue, Finish>;
+  constexpr auto kernel = product_kernel<T, Result, Value, Work, Epilogue, Finish>;
   launch_now<kernel>(queue, resident_grid<kernel>(queue, a.slices.size() * kWarp), column.gate,
                      queue.native().slots, a.view<Value>(), is_streamed(queue, a), column.x, column.beside,
                      column.epilogue, column.finish);

@@ -34,6 +34,7 @@ int default_sweeps(const Level& level) {
 
 /// Whether a folded level costs less: it reads A once less, but AP twice in place of P.
 bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next) {
+  if ((level.matrix.tile > 1) != has_tiles(queue, next.restriction)) return false;  // They cannot be stacked.
   const Count two_launches = 12 * queue.width();  // In entries read.
   return 2 * (next.ap.values.size() - next.prolongation.values.size()) < level.entries + two_launches;
 }
@@ -113,7 +114,7 @@ Hierarchy build_hierarchy(const SetupRequest& request, Skeleton skeleton) {
       level.inverted = true;
       return hierarchy;
     }
-    level.matrix = pack(queue, grid.matrix.width % kLongRun == 0 ? grid.matrix : matrix, kPrecision,
+    level.matrix = pack(queue, has_tiles(queue, grid.matrix) ? grid.matrix : matrix, kPrecision,
                         {grid.scale, grid.scale, sign}, kept.matrix);
     const double eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
     level.weights = chebyshev_weights(request.options.amg.sweeps.value_or(default_sweeps(level)), eigenvalue);
