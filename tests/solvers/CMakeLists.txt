@@ -3,7 +3,7 @@ warmsolve_test(solvers_test
           block_test.cpp cg_test.cpp chooser_test.cpp
           direct_test.cpp fixture.cpp krylov_test.cpp matrices.cpp methods_test.cpp nullspace_test.cpp
           petsc_values_test.cpp property_test.cpp reference.cpp stopping_test.cpp suitability_test.cpp
-          system_test.cpp textbook_test.cpp trial_test.cpp typed.cpp
+          system_test.cpp textbook_test.cpp tile_test.cpp trial_test.cpp typed.cpp
           ageing_test.cpp guess_test.cpp orientation_test.cpp refresh_test.cpp second_matrix_test.cpp
           update_test.cpp
   LIBRARIES warmsolve_problems warmsolve_solvers)
