@@ -11,10 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
 
 import warmsolve
 
 ROOT = Path(__file__).resolve().parents[2]
+FORMATS = ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"]
 ENDLESS = {"method": "cg", "pc": "none", "rtol": 1e-300, "max_iterations": 10**12}
 
 
@@ -100,6 +102,15 @@ def nonsymmetric(n, dtype=float, seed=0):
 
 def reference(matrix, b):
     return np.linalg.solve(matrix.toarray().astype(np.result_type(matrix.dtype, float)), b)
+
+
+def in_format(matrix, name, kind="array"):
+    return getattr(sp, f"{name}_{kind}")(matrix, **({"blocksize": (2, 2)} if name == "bsr" else {}))
+
+
+def assert_solves(session, matrix):
+    b = random_values(matrix.shape[0])
+    assert_allclose(session.solve(b, rtol=1e-12).solution(), reference(matrix, b), rtol=1e-9)
 
 
 def session_ids(client: warmsolve.Client):

@@ -29,8 +29,8 @@ def test_solve_takes_a_sparse_b():
 def test_solve_raises_if_it_does_not_converge():
     with pytest.raises(warmsolve.NotConvergedError, match="max-iterations") as failure:
         warmsolve.solve(tridiagonal(100), np.ones(100), method="cg", pc="none", max_iterations=3)
-    assert failure.value.result.iterations == 3
-    assert str(pickle.loads(pickle.dumps(failure.value))) == str(failure.value)
+    for error in (failure.value, pickle.loads(pickle.dumps(failure.value))):
+        assert (error.result.iterations, error.result.x.shape, error.result.log) == (3, (100,), None)
     with pytest.raises(np.linalg.LinAlgError):
         warmsolve.solve(sp.csr_array([[1.0, 2], [2, 4]]), [1, 0])
 

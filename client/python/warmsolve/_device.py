@@ -50,7 +50,7 @@ class DeviceMemory:
     def allocate(self, library: Library, shape: Shape, dtype: DType) -> DeviceArray:
         buffer = self._client.allocate_on_device(prod(shape), dtype.name)
         address, lent = buffer.address, self._lent
-        lent[address] = (prod(shape) * dtype.itemsize, weakref.ref(buffer, lambda _: lent.pop(address)))
+        lent[address] = (prod(shape) * dtype.itemsize, weakref.ref(buffer, lambda _: lent.pop(address, None)))
         flat = library.from_dlpack(buffer.export())
         view = flat if len(shape) == 1 else flat.reshape(shape[::-1]).T
         return DeviceArray(library, dtype, view, (address, prod(shape), dtype.name))

@@ -53,12 +53,9 @@ class ForkError(Error, RuntimeError):
 
 
 class NotConvergedError(Error, LinAlgError):
-    """A solve did not converge, where only x is returned. `result` has the best x, unless it was pickled."""
+    """A solve did not converge, where only x is returned. `result` has the best x."""
 
     result: "Result | None" = None
-
-    def __reduce__(self) -> tuple[type["NotConvergedError"], tuple[object, ...]]:
-        return type(self), self.args
 
 
 def type_of(status: int) -> type[Error]:

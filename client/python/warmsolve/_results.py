@@ -42,6 +42,16 @@ class Residuals(NamedTuple):
     norms: NDArray[np.float64]
 
 
+class _UnpickledReport(NamedTuple):
+    known: dict[str, Any]
+
+    def field(self, name: str) -> Any:
+        return self.known[name]
+
+    def fields(self) -> dict[str, Any]:
+        return self.known
+
+
 class Result:
     """A solution or a product, with its report. Every field of the report is an attribute, read on demand.
 
@@ -65,9 +75,12 @@ class Result:
     notes: list[str]
     log: Record | None  # Under log_view=True.
 
-    def __init__(self, x: Any, report: _native.Report) -> None:
+    def __init__(self, x: Any, report: _native.Report | _UnpickledReport) -> None:
         self.x = x
         self._report = report
+
+    def __reduce__(self) -> tuple[type["Result"], tuple[Any, _UnpickledReport]]:
+        return Result, (self.x, _UnpickledReport({"log": None, **self._report.fields()}))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -52,8 +52,10 @@ def _remember(session: Session) -> Session:
 def solve(matrix: Any, b: Array, *, timeout: float | None = None, **options: Any) -> Array:
     """Returns x as scipy.sparse.linalg.spsolve does, or raises NotConvergedError.
 
-    `options` are those of Session.solve(). A matrix with the same contents as a recent one is still warm.
+    `options` are those of Session.solve(), but for `out`. A matrix with a recent one's contents is warm.
     """
+    if "out" in options:  # A second attempt could find b overwritten.
+        raise InvalidInputError("out needs a session")
     given, b = as_matrix(matrix), as_array(b)
     rows, columns = given.pattern.shape
     if rows != columns:

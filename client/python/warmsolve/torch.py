@@ -5,6 +5,7 @@ For x = A⁻¹ b and a gradient g of x, the gradient of b is λ = A⁻ᴴ g, and
 """
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -14,6 +15,9 @@ from warmsolve._scipy import upload
 from warmsolve._session import Session
 
 __all__ = ["solve"]
+
+# The entries' rows and columns, on the device that last needed them.
+_coordinates: WeakKeyDictionary[Pattern, list[torch.Tensor]] = WeakKeyDictionary()
 
 
 def solve(
@@ -66,7 +70,10 @@ def _entry_gradients(pattern: Pattern, left: torch.Tensor, right: torch.Tensor) 
     left, right = left.reshape(len(left), -1), right.reshape(len(right), -1).conj()
     if pattern.is_dense:
         return -(left @ right.T)
-    rows, columns = (torch.as_tensor(indices, device=left.device) for indices in pattern.coordinates)
+    known = _coordinates.get(pattern) or pattern.coordinates
+    rows, columns = _coordinates[pattern] = [
+        torch.as_tensor(indices, device=left.device) for indices in known
+    ]
     return -sum(left[:, k][rows] * right[:, k][columns] for k in range(left.shape[1]))
 
 
