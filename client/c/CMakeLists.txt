@@ -32,3 +32,6 @@ endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/fortran/warmsolve.f90 CONTENT "@fortran_text@" @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/fortran/warmsolve.f90 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/warmsolve
         COMPONENT development)
+
+# Users build the PETSc plug-in against their own PETSc.
+install(DIRECTORY ../petsc DESTINATION ${CMAKE_INSTALL_DATADIR}/warmsolve COMPONENT development PATTERN .* EXCLUDE)

@@ -43,8 +43,8 @@ struct Allocations {
 
 /// Never destroyed: a program may use its memory until it has exited.
 Allocations& allocations() {
-  static auto* const kAll = new Allocations;
-  return *kAll;
+  static auto* const all = new Allocations;
+  return *all;
 }
 
 }  // namespace

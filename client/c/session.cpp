@@ -106,12 +106,12 @@ class GivenSystem {
 /// The name of an enum's value, in a text that lasts. Empty for 0, which in a report means none.
 template <typename Enum>
 const char* lasting_name(Enum value) {
-  static const auto kNames = [] {
+  static const auto known = [] {
     std::vector<std::string> names(google::protobuf::GetEnumDescriptor<Enum>()->value_count());
     for (std::size_t i = 1; i < names.size(); ++i) names[i] = choice_name(static_cast<Enum>(i));
     return names;
   }();
-  return static_cast<std::size_t>(value) < kNames.size() ? kNames[value].c_str() : "unknown";
+  return static_cast<std::size_t>(value) < known.size() ? known[value].c_str() : "unknown";
 }
 
 /// A thread's latest report, into which the caller's copies point.

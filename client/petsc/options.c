@@ -4,10 +4,10 @@
 
 /* The KSP's own settings give these, so they have no -ksp_warmsolve_ form. */
 static PetscBool belongs_to_petsc(const char* name) {
-  static const char* const kNames[] = {"rtol",      "atol",    "max-iterations", "norm",    "relative-to",
-                                       "transpose", "adjoint", "history",        "log-view"};
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(kNames); ++i) {
-    if (strcmp(name, kNames[i]) == 0) return PETSC_TRUE;
+  static const char* const names[] = {"rtol",      "atol",    "max-iterations", "norm",    "relative-to",
+                                      "transpose", "adjoint", "history",        "log-view"};
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(names); ++i) {
+    if (strcmp(name, names[i]) == 0) return PETSC_TRUE;
   }
   return PETSC_FALSE;
 }
@@ -29,19 +29,18 @@ static PetscErrorCode set_number(KSP ksp, const char* name, double number) {
   return require_accepted(ksp, warmsolve_options_set_number(plugin_of(ksp)->options, name, number));
 }
 
-// NOLINTNEXTLINE(readability-identifier-naming): PETSc's macros use the name.
 PetscErrorCode read_options(KSP ksp, OptionItems PetscOptionsObject) {
-  static const char* const kSetups[] = {[WARMSOLVE_SETUP_AUTO] = "auto",
-                                        [WARMSOLVE_SETUP_KEEP] = "keep",
-                                        [WARMSOLVE_SETUP_REFRESH] = "refresh",
-                                        [WARMSOLVE_SETUP_REBUILD] = "rebuild"};
+  static const char* const setups[] = {[WARMSOLVE_SETUP_AUTO] = "auto",
+                                       [WARMSOLVE_SETUP_KEEP] = "keep",
+                                       [WARMSOLVE_SETUP_REFRESH] = "refresh",
+                                       [WARMSOLVE_SETUP_REBUILD] = "rebuild"};
   Plugin* self = plugin_of(ksp);
   PetscFunctionBegin;
   PetscOptionsHeadBegin(PetscOptionsObject, "KSP warmsolve options");
   PetscCall(PetscOptionsString("-ksp_warmsolve_server", "unix:PATH or HOST:PORT; else $WARMSOLVE_SERVER",
                                NULL, self->server, self->server, sizeof self->server, NULL));
   PetscCall(PetscOptionsEList("-ksp_warmsolve_setup", "What new values do to the preconditioner", NULL,
-                              kSetups, PETSC_STATIC_ARRAY_LENGTH(kSetups), kSetups[self->setup], &self->setup,
+                              setups, PETSC_STATIC_ARRAY_LENGTH(setups), setups[self->setup], &self->setup,
                               NULL));
   PetscCall(PetscOptionsInt("-ksp_gmres_restart", "The same as -ksp_warmsolve_restart", NULL, self->restart,
                             &self->restart, NULL));

@@ -67,7 +67,6 @@ static PetscErrorCode create(KSP ksp) {
 }
 
 /* -dll_append calls the function that is named after the library's file. */
-// NOLINTNEXTLINE(readability-identifier-naming)
 __attribute__((visibility("default"))) PetscErrorCode PetscDLLibraryRegister_petscwarmsolve(void) {
   PetscFunctionBegin;
   PetscCall(KSPRegister(WARMSOLVE_TYPE, create));

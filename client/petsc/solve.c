@@ -27,14 +27,14 @@ static KSPConvergedReason reason_of(KSP ksp, const warmsolve_report* report) {
   static const struct {
     const char* name;
     KSPConvergedReason reason;
-  } kReasons[] = {{"atol", KSP_CONVERGED_ATOL},
-                  {"max-iterations", KSP_DIVERGED_ITS},
-                  {"indefinite", KSP_DIVERGED_INDEFINITE_MAT},
-                  {"inconsistent", KSP_DIVERGED_NULL},
-                  {"singular", KSP_DIVERGED_NULL}};
+  } reasons[] = {{"atol", KSP_CONVERGED_ATOL},
+                 {"max-iterations", KSP_DIVERGED_ITS},
+                 {"indefinite", KSP_DIVERGED_INDEFINITE_MAT},
+                 {"inconsistent", KSP_DIVERGED_NULL},
+                 {"singular", KSP_DIVERGED_NULL}};
   KSPConvergedReason reason = report->converged ? KSP_CONVERGED_RTOL : KSP_DIVERGED_BREAKDOWN;
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(kReasons); ++i) {
-    if (strcmp(report->reason, kReasons[i].name) == 0) reason = kReasons[i].reason;
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(reasons); ++i) {
+    if (strcmp(report->reason, reasons[i].name) == 0) reason = reasons[i].reason;
   }
   /* With no tolerance to meet, a solve that can get no further has done its work too. */
   const int stalled = strcmp(report->reason, "stagnation") == 0;

@@ -132,24 +132,24 @@ static PetscErrorCode find_equivalent(PC pc, PCType type, Equivalent* equivalent
   static const struct {
     const char* type;
     Equivalent equivalent;
-  } kTable[] = {{PCNONE, {.pc = "none"}},
-                {PCJACOBI, {.pc = "jacobi"}},
-                {PCPBJACOBI, {.pc = "block-jacobi"}},
-                {PCICC, {.pc = "icc", .ordering = "natural"}},
-                {PCILU, {.pc = "ilu", .ordering = "natural"}},
-                {PCGAMG, {.pc = "amg"}},
-                {PCHYPRE, {.pc = "amg"}},
-                {PCML, {.pc = "amg"}},
-                {PCAMGX, {.pc = "amg"}},
-                {PCLU, {.method = "direct"}},
-                {PCCHOLESKY, {.method = "direct"}},
-                {WARMSOLVE_TYPE, {.pc = "auto"}}};
+  } table[] = {{PCNONE, {.pc = "none"}},
+               {PCJACOBI, {.pc = "jacobi"}},
+               {PCPBJACOBI, {.pc = "block-jacobi"}},
+               {PCICC, {.pc = "icc", .ordering = "natural"}},
+               {PCILU, {.pc = "ilu", .ordering = "natural"}},
+               {PCGAMG, {.pc = "amg"}},
+               {PCHYPRE, {.pc = "amg"}},
+               {PCML, {.pc = "amg"}},
+               {PCAMGX, {.pc = "amg"}},
+               {PCLU, {.method = "direct"}},
+               {PCCHOLESKY, {.method = "direct"}},
+               {WARMSOLVE_TYPE, {.pc = "auto"}}};
   PetscBool plain = PETSC_FALSE;
   PetscFunctionBegin;
   if (strcmp(type, PCSOR) == 0) PetscCall(read_sor(pc, equivalent));
   PetscCall(is_plain(pc, type, &plain));
-  for (size_t i = 0; plain && i < PETSC_STATIC_ARRAY_LENGTH(kTable); ++i) {
-    if (strcmp(type, kTable[i].type) == 0) *equivalent = kTable[i].equivalent;
+  for (size_t i = 0; plain && i < PETSC_STATIC_ARRAY_LENGTH(table); ++i) {
+    if (strcmp(type, table[i].type) == 0) *equivalent = table[i].equivalent;
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -131,6 +131,18 @@ static void a_nest_follows_its_blocks(void) {
   end(&p);
 }
 
+static void a_matrix_of_subdomains(void) {
+  Mat aij = stencil(0, 0.3), subdomains;
+  OK(MatConvert(aij, MATIS, MAT_INITIAL_MATRIX, &subdomains));
+  OK(MatDestroy(&aij));
+  Problem p = begin(subdomains, "");
+  check_solves(&p);
+  OK(MatScale(subdomains, 2));
+  check_solves(&p);
+  CHECK_SENT(1, 1);
+  end(&p);
+}
+
 static PetscErrorCode multiply_by_context(Mat shell, Vec x, Vec y) {
   Mat inner;
   OK(MatShellGetContext(shell, &inner));
@@ -278,6 +290,7 @@ void run_operator_cases(void) {
   a_preconditioning_matrix();
   other_formats();
   a_nest_follows_its_blocks();
+  a_matrix_of_subdomains();
   a_shell_is_refused_with_advice_that_works();
   null_spaces();
   a_near_null_space();

@@ -218,7 +218,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     if (present(stat)) stat = status
-    if (status /= warmsolve_ok) call fail(status, from_c(c_last_error()), stat, errmsg)
+    if (status /= warmsolve_ok) call fail(int(status), from_c(c_last_error()), stat, errmsg)
   end subroutine
 
 end module
