@@ -1,12 +1,14 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+set(BLA_VENDOR Generic)  # The system chooses the implementation at run time, as it does for MUMPS.
+find_package(LAPACK REQUIRED)
 
 add_library(warmsolve_solvers STATIC
   device.cpp input.cpp device/budget.cpp
   device/cpu/half.cpp device/cpu/intervals.cpp device/cpu/loop.cpp device/cpu/runtime.cpp device/cpu/sort.cpp
   device/cpu/transfers.cpp
-  krylov/verdict.cpp
+  dense/cpu/routines.cpp krylov/verdict.cpp
   choice/ageing.cpp choice/candidates.cpp choice/chooser.cpp choice/estimates.cpp choice/trial.cpp)
-target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct OpenMP::OpenMP_CXX)
+target_link_libraries(warmsolve_solvers PRIVATE warmsolve_direct LAPACK::LAPACK OpenMP::OpenMP_CXX)
 target_compile_options(warmsolve_solvers PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 
 set(devices cpp)
@@ -14,10 +16,13 @@ if(WARMSOLVE_HAS_CUDA)
   list(APPEND devices cu)
   target_sources(warmsolve_solvers PRIVATE
     device/cuda/exported.cu device/cuda/hardware.cu device/cuda/intervals.cu device/cuda/loop.cu device/cuda/queue.cu
-    device/cuda/sort.cu device/cuda/transfers.cu)
+    device/cuda/sort.cu device/cuda/transfers.cu
+    dense/cuda/libraries.cu dense/cuda/routines.cu)
+  set_source_files_properties(dense/cuda/libraries.cu PROPERTIES COMPILE_DEFINITIONS
+    "WARMSOLVE_CUDA_FOLDER=\"${CUDAToolkit_LIBRARY_DIR}\"")
   target_compile_definitions(warmsolve_solvers PRIVATE WARMSOLVE_HAS_CUDA)
   # The static runtime loads the driver when it is first used, so one binary runs with or without a GPU.
-  target_link_libraries(warmsolve_solvers PRIVATE CUDA::cudart_static)
+  target_link_libraries(warmsolve_solvers PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 endif()
 
 # Algorithms are written once, and compiled for each device and each of the given scalar types: see
@@ -106,3 +111,12 @@ compile_algorithms(system "${types}"
   panels.cpp
   resident_system.cpp
   system_base.cpp)
+compile_algorithms(dense "${types}"
+  dense/direct.cpp
+  dense/factors.cpp
+  dense/lines.cpp
+  dense/matrix.cpp
+  dense/operator.cpp
+  dense/refinement.cpp
+  dense/storage.cpp
+  dense/system.cpp)

@@ -1,5 +1,6 @@
 #include "solvers/panels.hpp"
 
+#include "solvers/device/event.hpp"
 #include "solvers/stopwatch.hpp"
 #include "solvers/text.hpp"
 #include "solvers/with_room.hpp"
@@ -26,6 +27,12 @@ void check_length(std::size_t bytes, Count length, Count columns, const char* na
                                          length, " ", lines, " in ", columns, " column(s) are expected"));
 }
 
+void check_lengths(const Block& block, Count order) {
+  check_length(block.b.size(), order, block.columns, "the right-hand side");
+  check_length(block.x.size(), order, block.columns, "the solution");
+  if (!block.guess.empty()) check_length(block.guess.size(), order, block.columns, "the guess");
+}
+
 void copy_values(Queue& queue, const Block& block, Copies& copies, void* to, const void* from, Count values) {
   const std::size_t bytes = values * sizeof(Work);
   if (block.on_device) return queue.copy(to, from, bytes);
@@ -41,6 +48,18 @@ void copy_values(Queue& queue, const Block& block, Copies& copies, void* to, con
 
 void conjugate(Queue& queue, Work* x, Count n) {
   if (kComplex) for_each(queue, n, [=] WS_KERNEL(Count i) { x[i] = conj(x[i]); });
+}
+
+void clear(Queue& queue, Work* x, Count n) {
+  for_each(Event(queue, "VecSet", {.bytes = static_cast<double>(n * sizeof(Work))}), n,
+           [=] WS_KERNEL(Count i) { x[i] = 0; });
+}
+
+std::optional<Count> first_not_finite(Queue& queue, const Work* values, Count size) {
+  if (size == 0) return std::nullopt;
+  queue_search(queue, values, size);
+  const auto place = queue.collect<Count>();
+  return place < size ? std::optional(place) : std::nullopt;
 }
 
 FiniteCheck::FiniteCheck(Queue& queue, const Work* columns, Count rows, Count count)

@@ -15,10 +15,18 @@ namespace warmsolve::solvers::WS_TYPE {
 void check_length(std::size_t bytes, Count length, Count columns, const char* name,
                   const char* lines = "rows");
 
+/// Throws Error unless the block suits a solve with a matrix of this order.
+void check_lengths(const Block& block, Count order);
+
 /// Copies between a block's memory and the device's. Unless the block is on the device, it waits and reports.
 void copy_values(Queue& queue, const Block& block, Copies& copies, void* to, const void* from, Count values);
 
 void conjugate(Queue& queue, Work* x, Count n);
+
+void clear(Queue& queue, Work* x, Count n);
+
+/// The place of the first such value. It waits.
+std::optional<Count> first_not_finite(Queue& queue, const Work* values, Count size);
 
 /// Looks for a value that is not finite, without a wait of its own.
 class FiniteCheck {

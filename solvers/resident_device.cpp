@@ -32,12 +32,16 @@ class ResidentDevice final : public Device {
 
   [[nodiscard]] DeviceInfo info() const override { return hardware_.info(); }
   std::unique_ptr<System> create_system(const SystemInput& input) override {
-    if (is_dense(input.shape.layout)) throw Error(Fault::unsuitable, "this build takes no dense matrices");
     // In the order of ScalarType.
     constexpr std::array kMakers{
         real_field::double_precision::make_system, real_field::single_precision::make_system,
         complex_field::double_precision::make_system, complex_field::single_precision::make_system};
-    return kMakers.at(static_cast<std::size_t>(input.shape.scalar_type))(hardware_, input);
+    constexpr std::array kDenseMakers{real_field::double_precision::make_dense_system,
+                                      real_field::single_precision::make_dense_system,
+                                      complex_field::double_precision::make_dense_system,
+                                      complex_field::single_precision::make_dense_system};
+    const auto& makers = is_dense(input.shape.layout) ? kDenseMakers : kMakers;
+    return makers.at(static_cast<std::size_t>(input.shape.scalar_type))(hardware_, input);
   }
   Probe probe(int repeats) override { return measure(hardware_, repeats); }
   [[nodiscard]] Transfers& transfers() override { return *transfers_; }

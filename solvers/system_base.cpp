@@ -66,12 +66,6 @@ std::vector<Reply> SystemBase::solve_on(OrientedSolver::Side side, std::span<con
   return replies;
 }
 
-void SystemBase::check_lengths(const Block& block, Count order) {
-  check_length(block.b.size(), order, block.columns, "the right-hand side");
-  check_length(block.x.size(), order, block.columns, "the solution");
-  if (!block.guess.empty()) check_length(block.guess.size(), order, block.columns, "the guess");
-}
-
 void SystemBase::add_columns(const Request& request, const Setting& setting, Reply& reply,
                              std::vector<Column>& columns) {
   const Block& block = request.block;

@@ -55,9 +55,6 @@ class SystemBase : public System {
   Guesses& guesses_for(Orientation orientation);
   void matrix_changed();
 
-  /// Throws Error unless the block suits a solve with a matrix of this order.
-  static void check_lengths(const Block& block, Count order);
-
   /// Drops the columns after one that was cancelled. The first whole report is charged the set-up.
   void conclude(SolveReport& report);
 

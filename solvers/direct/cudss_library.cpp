@@ -8,25 +8,19 @@
 
 #include "solvers/direct/factors.hpp"
 #include "solvers/error.hpp"
+#include "solvers/shared_library.hpp"
 #include "solvers/text.hpp"
 
 namespace warmsolve::solvers::direct {
 namespace {
-
-void* open_library(const std::string& path) {
-  return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-}
 
 void* open_cudss() {
   const char* variable = std::getenv("WARMSOLVE_CUDSS");
   const std::string named = variable != nullptr ? variable : "";
   if (named == "off") throw Error(Fault::unsuitable, "cuDSS is switched off by WARMSOLVE_CUDSS");
 
-  // The loader need not know the toolkit's folder.
-  for (const char* needed : {"libcublas.so.", "libnvrtc.so."}) {
-    const std::string name = text(needed, CUDART_VERSION / 1000);
-    if (open_library(name) == nullptr) open_library(WARMSOLVE_CUDA_FOLDER "/" + name);
-  }
+  for (const char* needed : {"libcublas.so.", "libnvrtc.so."})
+    open_toolkit_library(text(needed, CUDART_VERSION / 1000));
   const std::string name = text("libcudss.so.", CUDSS_VERSION_MAJOR);
   const std::string built_with = WARMSOLVE_CUDSS_FOLDER "/" + name;
   std::error_code unreadable;
@@ -37,16 +31,10 @@ void* open_cudss() {
   return library;
 }
 
-template <class Function>
-void find(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
-  if (function == nullptr) throw Error(Fault::unsuitable, text("the library loaded as cuDSS has no ", name));
-}
-
 /// Minor releases have renumbered the settings and changed their defaults.
-void check_release(void* library) {
+void check_release(const SharedLibrary& library) {
   decltype(&cudssGetProperty) get_property = nullptr;
-  find(library, "cudssGetProperty", get_property);
+  library.find("cudssGetProperty", get_property);
   int major = -1;
   int minor = -1;
   get_property(MAJOR_VERSION, &major);
@@ -67,26 +55,26 @@ std::string find_threading_layer(const CudssLibrary& cudss) {
 }
 
 CudssLibrary load() {
-  void* library = open_cudss();
+  const SharedLibrary library{"cuDSS", open_cudss()};
   check_release(library);
   CudssLibrary cudss{};
-  find(library, "cudssCreate", cudss.create);
-  find(library, "cudssDestroy", cudss.destroy);
-  find(library, "cudssSetStream", cudss.set_stream);
-  find(library, "cudssSetThreadingLayer", cudss.set_threading_layer);
-  find(library, "cudssSetJitCacheDir", cudss.set_jit_cache_dir);
-  find(library, "cudssSetDeviceMemHandler", cudss.set_device_mem_handler);
-  find(library, "cudssConfigCreate", cudss.config_create);
-  find(library, "cudssConfigDestroy", cudss.config_destroy);
-  find(library, "cudssConfigSet", cudss.config_set);
-  find(library, "cudssDataCreate", cudss.data_create);
-  find(library, "cudssDataDestroy", cudss.data_destroy);
-  find(library, "cudssDataGet", cudss.data_get);
-  find(library, "cudssMatrixCreateCsr", cudss.matrix_create_csr);
-  find(library, "cudssMatrixCreateDn", cudss.matrix_create_dn);
-  find(library, "cudssMatrixDestroy", cudss.matrix_destroy);
-  find(library, "cudssMatrixSetValues", cudss.matrix_set_values);
-  find(library, "cudssExecute", cudss.execute);
+  library.find("cudssCreate", cudss.create);
+  library.find("cudssDestroy", cudss.destroy);
+  library.find("cudssSetStream", cudss.set_stream);
+  library.find("cudssSetThreadingLayer", cudss.set_threading_layer);
+  library.find("cudssSetJitCacheDir", cudss.set_jit_cache_dir);
+  library.find("cudssSetDeviceMemHandler", cudss.set_device_mem_handler);
+  library.find("cudssConfigCreate", cudss.config_create);
+  library.find("cudssConfigDestroy", cudss.config_destroy);
+  library.find("cudssConfigSet", cudss.config_set);
+  library.find("cudssDataCreate", cudss.data_create);
+  library.find("cudssDataDestroy", cudss.data_destroy);
+  library.find("cudssDataGet", cudss.data_get);
+  library.find("cudssMatrixCreateCsr", cudss.matrix_create_csr);
+  library.find("cudssMatrixCreateDn", cudss.matrix_create_dn);
+  library.find("cudssMatrixDestroy", cudss.matrix_destroy);
+  library.find("cudssMatrixSetValues", cudss.matrix_set_values);
+  library.find("cudssExecute", cudss.execute);
   cudss.threading_layer = find_threading_layer(cudss);
   return cudss;
 }

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "solvers/matrix/product.hpp"
+#include "solvers/matrix/operator_product.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
 namespace {
@@ -17,7 +17,7 @@ Buffer<History::State> empty_state(Queue& queue) {
 }
 
 /// image = W A v, and its squared norm.
-void multiply_weighted(Queue& queue, const Packed& a, const Scalar* v, const double* weight, Scalar* image,
+void multiply_weighted(Queue& queue, const Operator& a, const Scalar* v, const double* weight, Scalar* image,
                        double* squares) {
   multiply<Sums<1>>(
       queue, a, v, static_cast<const Scalar*>(nullptr),
@@ -121,7 +121,7 @@ void History::orthogonalise(const Operator& matrix, double epsilon) {
   State* state = state_.data();
   Scalar* v = vector_.data();
   const auto find_image = [&] {
-    multiply_weighted(queue_, matrix.packed, v, weights_.data(), image_.data(), &state->squares);
+    multiply_weighted(queue_, matrix, v, weights_.data(), image_.data(), &state->squares);
   };
   find_image();
   dots_.run<1>(images(), &state->dots, image_.data(), [=] WS_KERNEL(Scalar * dots, const Team& team) {

@@ -2,7 +2,7 @@
 
 #include "solvers/krylov/cg_vectors.hpp"
 #include "solvers/krylov/method.hpp"
-#include "solvers/matrix/product.hpp"
+#include "solvers/matrix/operator_product.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
@@ -85,7 +85,7 @@ class ConjugateGradients final : public Method {
 
     // q = A p, α = ρ / p·q
     multiply<Sums<1>, Work>(
-        queue_, matrix_.packed, p, p,
+        queue_, matrix_, p, p,
         reading([=] WS_KERNEL(Index) -> double { return v.q_unit(); },
                 [=] WS_KERNEL(Index i, Work product, Direction direction, double unit) -> Sums<1> {
                   v.set_q(i, product, unit);

@@ -2,19 +2,16 @@
 
 #include "solvers/krylov/ported.hpp"
 #include "solvers/matrix/combine.hpp"
-#include "solvers/matrix/product.hpp"
+#include "solvers/matrix/operator_product.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 
-/// Hands a reduction's body the rows of a product that is already in memory.
-template <class Epilogue>
-struct StoredRows {
-  const Work* product;
-  const Work* beside;
-  Epilogue epilogue;
+struct StoreScaled {
+  Work* product;
+  double factor;
 
-  WS_KERNEL auto operator()(Count i) const {
-    return epilogue(static_cast<Index>(i), product[i], beside != nullptr ? beside[i] : 0);
+  WS_KERNEL void operator()(Index i, Scalar row, Work /*beside*/) const {
+    product[i] = static_cast<Work>(factor * row);
   }
 };
 
@@ -39,7 +36,7 @@ class Operation {
         preconditioner_(preconditioner),
         range_gap_(request.matrix.analysis.info.hermitian ? request.nullspace : nullptr),
         left_(left),
-        product_(queue_, left || range_gap_ != nullptr ? matrix_.rows() : 0) {}
+        product_(queue_, left || matrix_.dense || range_gap_ != nullptr ? matrix_.rows() : 0) {}
 
   [[nodiscard]] Port port() const { return left_ ? IdentityPort{} : preconditioner_.port(); }
   [[nodiscard]] double unit() const { return matrix_.analysis.unit; }
@@ -67,7 +64,7 @@ class Operation {
                                    ScaledRows<Epilogue>{static_cast<Real>(unit()), epilogue}, finish);
     }
     store_product(z);
-    const StoredRows<Epilogue> rows{product_.data(), beside, epilogue};
+    const StoredRow<T, const Work*, Work, Epilogue> rows{product_.data(), beside, epilogue};
     const VectorEvents event(queue_, matrix_.rows());
     if constexpr (std::is_same_v<T, NoTotals>) {
       for_each(event({"VecScale", {.vectors = 2, .flops = 1}}), matrix_.rows(), rows);
@@ -79,7 +76,12 @@ class Operation {
 
  private:
   void store_product(const Work* z) {
-    combine<Work>(queue_, product_.data(), matrix_.packed, {z, static_cast<Real>(unit())});
+    if (matrix_.dense) {
+      multiply_dense<NoTotals, Scalar, Work>(queue_, matrix_, z, nullptr,
+                                             StoreScaled{product_.data(), unit()}, NoTotals{});
+    } else {
+      combine<Work>(queue_, product_.data(), matrix_.packed, {z, static_cast<Real>(unit())});
+    }
     // Rounding would otherwise leave the residual a part in the null space, which no step can remove.
     if (range_gap_ != nullptr) range_gap_->remove_from(product_.data());
     if (left_) precondition(queue_, matrix_.rows(), preconditioner_, 1, product_.data(), product_.data());

@@ -56,13 +56,15 @@ const typename Table::value_type& look_up(const Table& table, const std::string&
 
 }  // namespace
 
+void require_square(const MatrixInfo& info) {
+  if (info.rows == info.columns) return;
+  throw Error(Fault::unsuitable,
+              text("the matrix is ", info.rows, " x ", info.columns, ", and a solve needs a square one"));
+}
+
 void check_names(const Matrices& matrices, const SolveOptions& options) {
   const Operator& matrix = *matrices.system;
-  const MatrixInfo& info = matrix.analysis.info;
-  if (info.rows != info.columns) {
-    throw Error(Fault::unsuitable,
-                text("the matrix is ", info.rows, " x ", info.columns, ", and a solve needs a square one"));
-  }
+  require_square(matrix.analysis.info);
   const std::string& method = options.method;
   const std::string& preconditioner = options.preconditioner;
   if (preconditioner != "auto") look_up(kPreconditioners, preconditioner, "preconditioner", "auto");

@@ -12,6 +12,9 @@
 
 namespace warmsolve::solvers::WS_TYPE {
 
+/// Throws Error if it is not.
+void require_square(const MatrixInfo& info);
+
 /// Throws Error for an unknown name, or for names that do not suit the matrices or each other.
 void check_names(const Matrices& matrices, const SolveOptions& options);
 

@@ -1,6 +1,6 @@
 #include "solvers/krylov/residual.hpp"
 
-#include "solvers/matrix/product.hpp"
+#include "solvers/matrix/operator_product.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
@@ -22,7 +22,7 @@ double norm_of(const ResidualMeter& meter, const Work* vector) {
 void ResidualMeter::queue_product(const Work* x) {
   const Analysis& analysis = matrix.analysis;
   multiply<Sums<6>, Scalar>(
-      Event(queue, "MatResidual"), matrix.packed, x, b,
+      Event(queue, "MatResidual"), matrix, x, b,
       [r = residual, fixed = analysis.fixed.data(),
        heavy = skips_solved_rows ? analysis.heavy.data() : nullptr] WS_KERNEL(Index i, Scalar product,
                                                                               Work given) {
@@ -66,7 +66,7 @@ double ResidualMeter::lost_part_of_b() {
 }
 
 double ResidualMeter::backward_error(const Work* x, double residual_norm, double b_norm) {
-  return residual_norm / (product_norm(queue, matrix.csr, x, Terms::sizes) + b_norm);
+  return residual_norm / (matrix.size_of_terms(queue, x) + b_norm);
 }
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -145,6 +145,7 @@ Buffer<Scalar> upload_values(Queue& queue, Bytes values, ScalarType type) {
 }
 
 RawMatrix upload_matrix(Queue& queue, const MatrixInput& input) {
+  if (is_dense(input.shape.layout)) throw Error(Fault::invalid_input, "the matrix must be sparse, not dense");
   const MatrixBytes expected = check_shape(input.shape);
   check_length(input.row_indices, expected.row_indices, "row indices");
   check_length(input.column_indices, expected.column_indices, "column indices");

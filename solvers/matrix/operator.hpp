@@ -1,6 +1,7 @@
 #pragma once
 
 #include "solvers/matrix/analysis.hpp"
+#include "solvers/matrix/dense_product.hpp"
 #include "solvers/matrix/packed.hpp"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -9,7 +10,8 @@ namespace warmsolve::solvers::WS_FIELD {
 struct Operator {
   Csr csr;  ///< For set-up, in double precision whatever the system's type.
   Analysis analysis;
-  Packed packed;  ///< For products.
+  Packed packed;                              ///< For products.
+  std::shared_ptr<const DenseProduct> dense;  ///< If this is set, nothing is packed.
 
   /// `slicing` is empty, or that of a matrix with the same pattern.
   Operator(Queue& queue, Csr matrix, ScalarType type, Slicing slicing = {})
@@ -24,6 +26,17 @@ struct Operator {
   Operator(Queue& queue, Csr matrix, const Operator& system)
       : csr(std::move(matrix)),
         analysis(analyse(queue, csr, system.analysis.info.scalar_type, system.analysis.fixed.data())) {}
+
+  /// A dense one: see make_dense_operator().
+  Operator(Queue& queue, Csr sketch, ScalarType type, std::shared_ptr<const DenseProduct> product)
+      : csr(std::move(sketch)), analysis(analyse(queue, csr, type, nullptr)), dense(std::move(product)) {}
+
+  /// ‖|A||x|‖: the scale of a product's rounding error.
+  template <class Work>
+  [[nodiscard]] double size_of_terms(Queue& queue, const Work* x) const {
+    if (dense) return norm(queue, dense->times(x, Terms::sizes), rows());
+    return product_norm(queue, csr, x, Terms::sizes);
+  }
 
   [[nodiscard]] Index rows() const { return csr.rows; }
   [[nodiscard]] bool single() const { return is_single(analysis.info.scalar_type); }

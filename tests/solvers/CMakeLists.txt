@@ -6,4 +6,5 @@ warmsolve_test(solvers_test
           system_test.cpp textbook_test.cpp tile_test.cpp trial_test.cpp typed.cpp
           ageing_test.cpp guess_test.cpp orientation_test.cpp refresh_test.cpp second_matrix_test.cpp
           update_test.cpp
+          dense_solve_test.cpp multiply_test.cpp table.cpp
   LIBRARIES warmsolve_problems warmsolve_solvers)

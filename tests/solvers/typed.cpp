@@ -6,8 +6,6 @@
 namespace warmsolve::solvers::test {
 namespace {
 
-using Raw = std::vector<std::byte>;
-
 template <class Real>
 Raw encode_as(const Values& values, bool complex) {
   std::vector<Real> parts;
@@ -28,14 +26,6 @@ Values decode_as(const Raw& raw, bool complex) {
     values.emplace_back(parts[0], parts[1]);
   }
   return values;
-}
-
-Raw encode(const Values& values, const Scalars& scalars) {
-  return (scalars.single ? encode_as<float> : encode_as<double>)(values, scalars.complex);
-}
-
-Values decode(const Raw& raw, const Scalars& scalars) {
-  return (scalars.single ? decode_as<float> : decode_as<double>)(raw, scalars.complex);
 }
 
 /// Compressed rows.
@@ -62,6 +52,14 @@ struct Arrays {
 };
 
 }  // namespace
+
+Raw encode(const Values& values, const Scalars& scalars) {
+  return (scalars.single ? encode_as<float> : encode_as<double>)(values, scalars.complex);
+}
+
+Values decode(const Raw& raw, const Scalars& scalars) {
+  return (scalars.single ? decode_as<float> : decode_as<double>)(raw, scalars.complex);
+}
 
 Values Scalars::rounded(const Values& values) const {
   return decode(encode(values, *this), *this);

@@ -26,6 +26,11 @@ inline constexpr std::array kScalars{
     Scalars{"complex64", ScalarType::complex64, true, true},
 };
 
+using Raw = std::vector<std::byte>;
+
+Raw encode(const Values& values, const Scalars& scalars);
+Values decode(const Raw& raw, const Scalars& scalars);
+
 struct TypedSolution : ColumnReport {
   Values x;
   SolveReport report;

@@ -1,0 +1,161 @@
+#include "solvers/dense/routines.hpp"
+
+#include <limits>
+#include <map>
+
+#include "solvers/dense/coefficient.hpp"
+#include "solvers/dense/cuda/libraries.cuh"
+#include "solvers/device/cuda/native.cuh"
+#include "solvers/text.hpp"
+
+namespace warmsolve::solvers::cuda {
+namespace {
+
+/// A library's failure is one request's. If the device is lost, the next wait shows it.
+void check_blas(cublasStatus_t status, const char* action) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  cudaGetLastError();
+  throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? Fault::out_of_memory : Fault::unsuitable,
+              text("cuBLAS failed while ", action, ": ", cublas().describe(status)));
+}
+
+void check_solver(cusolverStatus_t status, const char* action) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  cudaGetLastError();
+  throw Error(status == CUSOLVER_STATUS_ALLOC_FAILED ? Fault::out_of_memory : Fault::unsuitable,
+              text("cuSOLVER failed while ", action, ", with status ", static_cast<int>(status)));
+}
+
+/// Each is null until it is needed.
+struct Handles {
+  cublasHandle_t blas = nullptr;
+  cusolverDnHandle_t solver = nullptr;
+  cusolverDnParams_t params = nullptr;
+};
+
+/// Handles serve one system after another, because destroying one would wait for the whole card.
+class BorrowedHandles : public Handles {
+ public:
+  explicit BorrowedHandles(int ordinal) : ordinal_(ordinal) {
+    const std::lock_guard lock(mutex_);
+    if (const auto spare = spares_.extract(ordinal)) static_cast<Handles&>(*this) = spare.mapped();
+  }
+  BorrowedHandles(const BorrowedHandles&) = delete;
+  BorrowedHandles& operator=(const BorrowedHandles&) = delete;
+  ~BorrowedHandles() {
+    const std::lock_guard lock(mutex_);
+    spares_.emplace(ordinal_, static_cast<const Handles&>(*this));
+  }
+
+ private:
+  static inline std::mutex mutex_;  ///< Guards spares_.
+  static inline std::multimap<int, Handles> spares_;
+  int ordinal_;
+};
+
+class CudaRoutines final : public Routines {
+ public:
+  CudaRoutines(Queue& queue, ScalarType type)
+      : queue_(queue),
+        type_(type),
+        handles_(queue.native().card.ordinal),
+        failure_(queue, 1),
+        work_(queue, work_bytes(queue)) {
+    if (handles_.blas == nullptr) check_blas(cublas().create(&handles_.blas), "starting");
+    check_blas(cublas().set_stream(handles_.blas, queue.native().stream), "starting");
+    check_blas(cublas().set_workspace(handles_.blas, work_.data(), work_.bytes()), "starting");
+  }
+
+  /// The next borrower of the handles must find them idle.
+  ~CudaRoutines() override { cudaStreamSynchronize(queue_.native().stream); }
+
+  void multiply(const MatrixProduct& p) override {
+    const Coefficient alpha(p.weight, type_);
+    const Coefficient beta(p.adds ? 1 : 0, type_);
+    const auto number = [](Count count) { return static_cast<int>(count); };
+    check_blas(
+        cublas().gemm.at(static_cast<std::size_t>(type_))(
+            handles_.blas, operation(p.transposed), CUBLAS_OP_N, number(p.transposed ? p.columns : p.rows),
+            number(p.width), number(p.transposed ? p.rows : p.columns), &alpha, p.s, number(p.stride), p.x,
+            number(p.x_stride), &beta, p.y, number(p.y_stride)),
+        "multiplying");
+  }
+
+  bool factor(const SquareFactors& factors) override {
+    const Cusolver& call = cusolver();
+    if (handles_.solver == nullptr) check_solver(call.create(&handles_.solver), "starting");
+    if (handles_.params == nullptr) check_solver(call.create_params(&handles_.params), "starting");
+    check_solver(call.set_stream(handles_.solver, queue_.native().stream), "starting");
+    const auto [values, n, pivots] = factors;
+    const cudaDataType type = data_type();
+    std::size_t device_bytes = 0;
+    std::size_t host_bytes = 0;
+    check_solver(pivots != nullptr ? call.getrf_work(handles_.solver, handles_.params, n, n, type, values, n,
+                                                     type, &device_bytes, &host_bytes)
+                                   : call.potrf_work(handles_.solver, handles_.params, kLower, n, type,
+                                                     values, n, type, &device_bytes, &host_bytes),
+                 "sizing its work space");
+    const Buffer<std::byte> device(queue_, static_cast<Count>(device_bytes) + 1);
+    std::vector<std::byte> host(host_bytes + 1);
+    const cusolverStatus_t status =
+        pivots != nullptr ? call.getrf(handles_.solver, handles_.params, n, n, type, values, n, pivots, type,
+                                       device.data(), device_bytes, host.data(), host_bytes, failure_.data())
+                          : call.potrf(handles_.solver, handles_.params, kLower, n, type, values, n, type,
+                                       device.data(), device_bytes, host.data(), host_bytes, failure_.data());
+    queue_.wait();
+    check_solver(status, "factoring");
+    return to_host(queue_, failure_.data(), 1).front() == 0;
+  }
+
+  void solve(const SquareFactors& factors, bool transposed, void* x, Count columns) override {
+    const auto [values, n, pivots] = factors;
+    const cudaDataType type = data_type();
+    check_solver(pivots != nullptr
+                     ? cusolver().getrs(handles_.solver, handles_.params, operation(transposed), n, columns,
+                                        type, values, n, pivots, type, x, n, failure_.data())
+                     : cusolver().potrs(handles_.solver, handles_.params, kLower, n, columns, type, values, n,
+                                        type, x, n, failure_.data()),
+                 "solving");
+  }
+
+ private:
+  static constexpr cublasFillMode_t kLower = CUBLAS_FILL_MODE_LOWER;
+
+  /// cuBLAS is at its best with 32 MiB, and needs 16 KiB.
+  static Count work_bytes(const Queue& queue) {
+    constexpr Count kLeast = 16 << 10;
+    return std::clamp<Count>(queue.budget().free() / 16 / kLeast * kLeast, kLeast, 32 << 20);
+  }
+
+  static cublasOperation_t operation(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+  [[nodiscard]] cudaDataType data_type() const {
+    return std::array{CUDA_R_64F, CUDA_R_32F, CUDA_C_64F, CUDA_C_32F}.at(static_cast<std::size_t>(type_));
+  }
+
+  Queue& queue_;
+  ScalarType type_;
+  BorrowedHandles handles_;
+  Buffer<int> failure_;
+  Buffer<std::byte> work_;
+};
+
+}  // namespace
+
+std::unique_ptr<Routines> open_routines(Queue& queue, ScalarType type) {
+  return std::make_unique<CudaRoutines>(queue, type);
+}
+
+void gather_lines(Queue& queue, void* to, const void* from, Count line_bytes, Count lines, Count stride) {
+  if (lines == 1 || stride == line_bytes) return queue.copy(to, from, lines * line_bytes);
+  if (stride <= std::numeric_limits<int>::max()) {
+    return check(cudaMemcpy2DAsync(to, line_bytes, from, stride, line_bytes, lines, cudaMemcpyHostToDevice,
+                                   queue.native().stream),
+                 "copying");
+  }
+  for (Count k = 0; k < lines; ++k)
+    queue.copy(static_cast<std::byte*>(to) + k * line_bytes, static_cast<const std::byte*>(from) + k * stride,
+               line_bytes);
+}
+
+}  // namespace warmsolve::solvers::cuda
