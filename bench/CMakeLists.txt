@@ -4,8 +4,10 @@ add_executable(client_bench
   client_bench/crowds.cpp client_bench/main.cpp client_bench/matrices.cpp client_bench/measure.cpp
   client_bench/paths.cpp client_bench/problem.cpp client_bench/sources.cpp)
 target_link_libraries(client_bench PRIVATE warmsolve_client nlohmann_json::nlohmann_json)
+add_executable(read_bench read_bench.cpp)
+target_link_libraries(read_bench PRIVATE warmsolve_io)
 add_custom_target(bench_programs)
-add_dependencies(bench_programs client_bench)
+add_dependencies(bench_programs client_bench read_bench)
 add_subdirectory(c_bench)
 
 if(WARMSOLVE_HAS_CUDA)

@@ -25,6 +25,7 @@ from bench.suites import (
     cg,
     cpu,
     direct,
+    files,
     languages,
     mdot,
     methods,
@@ -55,6 +56,7 @@ SUITES = {
     "repeated": Suite(repeated.ROWS, repeated.run),
     "paths": Suite(paths.ROWS, paths.run),
     "languages": Suite(languages.ROWS, languages.run),
+    "files": Suite(files.ROWS, files.run, files.problems),
     "cpu": Suite(cpu.PROBLEMS, cpu.run),
 }
 GPU_SUITES = [name for name in SUITES if name != "cpu"]
