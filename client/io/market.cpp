@@ -14,7 +14,7 @@
 namespace warmsolve::io {
 namespace {
 
-constexpr std::size_t kChunkBytes = 1 << 20;
+constexpr std::size_t kChunkBytes = 4 * kBlockBytes;
 constexpr std::size_t kMostLanes = 64;
 
 /// Cuts a member into chunks of whole lines.

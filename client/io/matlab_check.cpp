@@ -13,7 +13,6 @@ namespace warmsolve::io {
 namespace {
 
 constexpr std::int64_t kCompressed = 15;
-constexpr std::int64_t kBlockBytes = 1 << 16;
 
 bool is_whole(Source& source, std::int64_t length, bool compressed) {
   z_stream stream{};
@@ -22,7 +21,7 @@ bool is_whole(Source& source, std::int64_t length, bool compressed) {
   std::vector<char> packed(kBlockBytes);
   std::vector<Bytef> unpacked(kBlockBytes);
   for (; length > 0; length -= kBlockBytes) {
-    packed.resize(std::min(length, kBlockBytes));
+    packed.resize(std::min<std::int64_t>(length, kBlockBytes));
     if (source.read(packed) < packed.size()) return false;
     stream.next_in = reinterpret_cast<Bytef*>(packed.data());
     stream.avail_in = packed.size();

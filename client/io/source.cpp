@@ -42,7 +42,6 @@ struct Source::File {
     return count == 0;
   }
 
-  static constexpr unsigned kBlockBytes = 1 << 18;
   std::vector<char> block = std::vector<char>(kBlockBytes);
   std::unique_ptr<gzFile_s, int (*)(gzFile)> stream;
 };
@@ -114,7 +113,7 @@ std::size_t Source::read(std::span<char> buffer) {
 
 std::string Source::read_rest() {
   std::string rest;
-  std::vector<char> block(File::kBlockBytes);
+  std::vector<char> block(kBlockBytes);
   while (const std::size_t count = read(block)) rest.append(block.data(), count);
   return rest;
 }

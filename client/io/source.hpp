@@ -14,6 +14,13 @@ struct archive;
 
 namespace warmsolve::io {
 
+/// The unit in which files are read. A fuzzer's inputs are small, and must cross its bounds too.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+inline constexpr unsigned kBlockBytes = 32;
+#else
+inline constexpr unsigned kBlockBytes = 1 << 18;
+#endif
+
 enum class Container { none, tar, zip };
 
 /// The decompressed bytes of a file, read once from start to end. A file that is no archive has one member.
