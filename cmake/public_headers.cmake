@@ -1,0 +1,27 @@
+# The target warmsolve::client, for programs that include <warmsolve/client.hpp>. Its headers are copies of
+# client/client.hpp and all that it includes, moved from the folders client/ and proto/ to warmsolve/.
+set(public_headers ${PROJECT_BINARY_DIR}/include/warmsolve)
+
+block()
+  set(waiting client/client.hpp)
+  set(copied "")
+  while(waiting)
+    list(POP_FRONT waiting header)
+    cmake_path(GET header FILENAME name)
+    list(APPEND copied ${header})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${header})
+    file(READ ${PROJECT_SOURCE_DIR}/${header} text)
+    string(REGEX MATCHALL "#include \"(client|proto)/[^\"]+" included "${text}")
+    list(TRANSFORM included REPLACE "#include \"" "")
+    list(APPEND waiting ${included})
+    list(REMOVE_ITEM waiting ${copied})
+    string(REGEX REPLACE "#include \"(client|proto)/" "#include \"warmsolve/" text "${text}")
+    file(CONFIGURE OUTPUT ${public_headers}/${name} CONTENT "@text@" @ONLY)
+  endwhile()
+endblock()
+
+add_library(warmsolve_public INTERFACE)
+add_library(warmsolve::client ALIAS warmsolve_public)
+target_include_directories(warmsolve_public INTERFACE ${PROJECT_BINARY_DIR}/include)
+target_compile_features(warmsolve_public INTERFACE cxx_std_20)
+target_link_libraries(warmsolve_public INTERFACE warmsolve_client)
