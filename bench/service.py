@@ -40,10 +40,22 @@ class Service:
         self._log = scratch / f"{device}.log"
         self.solution_file = scratch / "x.npy"
         self._daemon: subprocess.Popen[str] | None = None
+        self._limits: tuple[str, ...] = ()
 
     def close(self) -> None:
         if self._daemon:
             process.stop(self._daemon)
+
+    @contextmanager
+    def under_memory_limit(self, limit: int) -> Iterator[None]:
+        """Replaces the daemon, for the length of the block, by one with this many bytes on its device."""
+        self.close()
+        self._limits = ("--memory-limit", str(limit))
+        try:
+            yield
+        finally:
+            self.close()
+            self._limits = ()
 
     def device(self) -> Device:
         self._ensure_running()
@@ -101,6 +113,11 @@ class Service:
         arguments = (work, address or self.unix_address, problem.raw_folder, str(repeat))
         return dict(json.loads(self._command(*arguments, program=program)))
 
+    def dense(self, *arguments: str) -> dict[str, Any]:
+        """The figures of dense_bench, which checks its own results."""
+        self._ensure_running()
+        return dict(json.loads(self._command(self.unix_address, *arguments, program="dense_bench")))
+
     def _command(
         self, *arguments: str | Path, program: str = "warmsolve", statuses: Container[int] = (0,)
     ) -> str:
@@ -126,6 +143,7 @@ class Service:
             self._device,
             "--listen",
             self.unix_address,
+            *self._limits,
         ]
         if self.tcp_address:
             command += ["--listen", self.tcp_address]
