@@ -64,6 +64,21 @@ void insert_copies(v1::EventLog& log, int place, const char* name, const v1::Cop
   insert(log, place, event);
 }
 
+/// The waits for a streamed matrix's blocks, which the solver logs inside its product.
+bool is_streaming(const v1::Event& event) {
+  return event.depth() > 0 && event.name() == kCopyIn;
+}
+
+v1::Copies vectors_to_device(const v1::SolveReport& report) {
+  v1::Copies copies = report.transfers().to_device();
+  for (const v1::Event& event : report.log().events()) {
+    if (!is_streaming(event)) continue;
+    copies.set_count(copies.count() - event.count());
+    copies.set_bytes(copies.bytes() - static_cast<std::int64_t>(event.bytes()));
+  }
+  return copies;
+}
+
 void list_copies(v1::SolveReport& report) {
   v1::EventLog& log = *report.mutable_log();
   auto& events = *log.mutable_events();
@@ -76,10 +91,9 @@ void list_copies(v1::SolveReport& report) {
     return event.name() != kAssemblyEvent && event.name() != kSetUpEvent;
   });
   const v1::Timing& timing = report.timing_ms();
-  const v1::Transfers& transfers = report.transfers();
-  insert_copies(log, static_cast<int>(work - events.begin()), kCopyIn, transfers.to_device(),
+  insert_copies(log, static_cast<int>(work - events.begin()), kCopyIn, vectors_to_device(report),
                 timing.to_device());
-  insert_copies(log, events.size(), kCopyOut, transfers.from_device(), timing.from_device());
+  insert_copies(log, events.size(), kCopyOut, report.transfers().from_device(), timing.from_device());
   v1::Copies upload;
   upload.set_count(timing.upload() > 0 ? 1 : 0);
   insert_copies(log, 0, kMatrixCopy, upload, timing.upload());
@@ -120,12 +134,13 @@ Shares share_out(const v1::SolveReport& report) {
     const v1::Event& event = events[k];
     const bool is_group = k + 1 < events.size() && events[k + 1].depth() > event.depth();
     if (event.name() == kRecording) shares.setup += event.wall_ms();
-    if (!is_group && event.kernels() > 0) add_kernels(shares, event, report.log().peak_bandwidth());
+    if (is_streaming(event)) {
+      shares.transfer += event.wall_ms();
+    } else if (!is_group && event.kernels() > 0) {
+      add_kernels(shares, event, report.log().peak_bandwidth());
+    }
   }
-  // A streamed matrix is copied during the kernels, whose times then include the waits for it.
-  const double streaming = std::max(0.0, report.transfers().to_device().device_ms() - timing.to_device());
-  shares.latency -= std::min(shares.latency, streaming);
-  shares.transfer = timing.to_device() + streaming + timing.from_device();
+  shares.transfer += timing.to_device() + timing.from_device();
 
   // Only the total shows whether the set-up was this request's, and what the way to the daemon took.
   const double rest = timing.total() > 0

@@ -11,8 +11,6 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-
-
 /// An epilogue that reads more than `beside`: use(i, product, beside, read(i)). A block's kernel then reads
 /// for several rows before it writes any.
 template <class Read, class Use>
@@ -107,13 +105,23 @@ void multiply_tiled(Queue& queue, const Packed& a, const ProductColumn<Work, Epi
   take_products<T>(queue, a.rows, multiply_tiles<Result, Work>(queue, a, {&operand, 1}), column);
 }
 
+/// It reads x and writes a vector like it. With `beside`, the epilogue takes one more term for each row.
+inline Cost product_cost(const Packed& a, Count value_bytes, const void* x, const void* beside) {
+  const Count terms = a.entries + (beside != nullptr ? a.rows : 0);
+  const Count values = Count{a.columns} + a.rows + (beside != nullptr && beside != x ? a.rows : 0);
+  return {2 * kRealFlops * static_cast<double>(terms), static_cast<double>(values * value_bytes),
+          static_cast<double>(a.bytes()), beside != nullptr};
+}
+
 /// Calls epilogue(i, (A x)_i, beside_i) for each row, and finish(total) on the sum of what it returns, as
-/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x. The epilogue's product is a Work, or an AtLeast if that is
-/// wider; the arithmetic is in the wider of that type and the matrix's.
+/// reduce() does. `beside` is read early, with x; null stands for zeros. Nothing may write to x. The
+/// epilogue's product is a Work, or an AtLeast if that is wider; the arithmetic is in the wider of that type
+/// and the matrix's.
 template <class T, class AtLeast = Narrow, class Work, class Epilogue, class Finish>
 void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue,
               Finish finish) {
   using Result = Wider<AtLeast, Work>;
+  const Event event(queue, "MatMult", product_cost(a, sizeof(Work), x, beside));
   const ProductColumn<Work, Epilogue, Finish> column{queue.gate(), x, beside, epilogue, finish};
   if constexpr (!kComplex) {
     if (a.tile > 1) return multiply_tiled<T, Result>(queue, a, column);

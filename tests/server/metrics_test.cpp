@@ -76,7 +76,8 @@ TEST(Verdict, GoesByTheKernelsAndNotByTheSlowedClock) {
   v1::SolveReport busy = logged_solve(100, 10, 8);
   conclude_log(busy);
   EXPECT_EQ(busy.log().summary(),
-            "Bounded by bandwidth: passing through memory takes about 9.750 of 10.050 ms without this log, at 800.0 GB/s (80% of the peak).");
+            "Bounded by bandwidth: passing through memory takes about 9.750 of 10.050 ms without this log, "
+            "at 800.0 GB/s (80% of the peak).");
   EXPECT_EQ(bound_of(logged_solve(1000, 1.5, 0.01)), v1::BOUND_LAUNCH_LATENCY);
   EXPECT_EQ(bound_of(logged_solve(10, 10, 0.1)), v1::BOUND_LAUNCH_LATENCY);  // As in a triangular sweep.
 
@@ -86,8 +87,8 @@ TEST(Verdict, GoesByTheKernelsAndNotByTheSlowedClock) {
   copying.mutable_timing_ms()->set_total(1012.05);
   EXPECT_EQ(bound_of(copying), v1::BOUND_TRANSFER);
 
-  v1::SolveReport streamed = logged_solve(10, 100, 2);
-  streamed.mutable_transfers()->mutable_to_device()->set_device_ms(95);
+  v1::SolveReport streamed = busy;
+  streamed.mutable_log()->mutable_events(1)->set_name("CopyToDevice");
   EXPECT_EQ(bound_of(streamed), v1::BOUND_TRANSFER);
 
   v1::SolveReport cold = busy;
@@ -123,7 +124,8 @@ class Endpoint : public ::testing::Test, protected Served {
     EXPECT_EQ(write(connection.get(), request.data(), request.size()), std::ssize(request));
     std::string response;
     std::array<char, 4096> chunk{};
-    for (ssize_t size = 0; (size = read(connection.get(), chunk.data(), chunk.size())) > 0;) response.append(chunk.data(), size);
+    for (ssize_t size = 0; (size = read(connection.get(), chunk.data(), chunk.size())) > 0;)
+      response.append(chunk.data(), size);
     return response;
   }
 
@@ -138,21 +140,24 @@ class Endpoint : public ::testing::Test, protected Served {
 
 TEST_F(Endpoint, ShowsTheDaemonsCountsAndNoSessionName) {
   const std::string text = page();
-  for (const char* line : {"solves_total 2", "iterations_total 6", "failures_total{reason=\"max-iterations\"} 2",
-                           "failures_total{reason=\"singular\"} 0", "errors_total{kind=\"cancelled\"} 0", "sessions 1",
-                           "transferred_bytes_total{direction=\"from_device\"} 480", "phase_seconds_count{phase=\"solve\"} 1",
-                           "phase_seconds_bucket{phase=\"solve\",le=\"500\"} 1"})
+  for (const char* line :
+       {"solves_total 2", "iterations_total 6", "failures_total{reason=\"max-iterations\"} 2",
+        "failures_total{reason=\"singular\"} 0", "errors_total{kind=\"cancelled\"} 0", "sessions 1",
+        "transferred_bytes_total{direction=\"from_device\"} 480", "phase_seconds_count{phase=\"solve\"} 1",
+        "phase_seconds_bucket{phase=\"solve\",le=\"500\"} 1"})
     EXPECT_THAT(text, HasSubstr("\nwarmsolve_" + std::string(line) + "\n"));
   EXPECT_THAT(text, Not(HasSubstr("private-name")));
   EXPECT_THAT(get("/"), HasSubstr(" 404 "));
 }
 
 TEST_F(Endpoint, IsAcceptedByPromtool) {
-  if (!std::filesystem::exists(program("promtool"))) GTEST_SKIP() << "promtool is not beside this test; ./dev test puts it there";
+  if (!std::filesystem::exists(program("promtool")))
+    GTEST_SKIP() << "promtool is not beside this test; ./dev test puts it there";
   const TemporaryDirectory folder;
   const auto check = [&](const std::string& text) {
     std::ofstream(folder.path() / "page") << text;
-    Process promtool({"/bin/sh", "-c", R"(exec "$0" check metrics < "$1")", program("promtool"), folder.path() / "page"});
+    Process promtool(
+        {"/bin/sh", "-c", R"(exec "$0" check metrics < "$1")", program("promtool"), folder.path() / "page"});
     const int status = promtool.wait();
     return std::pair(status, promtool.errors());
   };
@@ -164,7 +169,8 @@ TEST_F(Endpoint, IsAcceptedByPromtool) {
 TEST_F(Endpoint, RefusesAPortInUseAndASocket) {
   const TemporaryDirectory folder;
   const auto refusal = [&](const std::string& address, int status) {
-    Process second({program("warmsolved"), "--device", "cpu", "--listen", "unix:" + (folder.path() / "socket").string(), "--metrics", address});
+    Process second({program("warmsolved"), "--device", "cpu", "--listen",
+                    "unix:" + (folder.path() / "socket").string(), "--metrics", address});
     EXPECT_TRUE(eventually([&] { return !second.running(); }));
     second.signal(SIGKILL);
     EXPECT_EQ(second.wait(), status);
@@ -172,7 +178,8 @@ TEST_F(Endpoint, RefusesAPortInUseAndASocket) {
   };
   const std::string taken = "127.0.0.1:" + std::to_string(port());
   EXPECT_THAT(refusal(taken, 1), HasSubstr(taken + "\": address in use"));
-  EXPECT_THAT(refusal("unix:" + (folder.path() / "metrics").string(), 2), HasSubstr("--metrics needs HOST:PORT"));
+  EXPECT_THAT(refusal("unix:" + (folder.path() / "metrics").string(), 2),
+              HasSubstr("--metrics needs HOST:PORT"));
 }
 
 }  // namespace

@@ -1,10 +1,8 @@
 warmsolve_test(solvers_test
-  SOURCES amg_nonsymmetric_test.cpp amg_test.cpp assembly_test.cpp auto_test.cpp
-          block_test.cpp cg_test.cpp chooser_test.cpp
-          direct_test.cpp fixture.cpp krylov_test.cpp matrices.cpp methods_test.cpp nullspace_test.cpp
-          petsc_values_test.cpp property_test.cpp reference.cpp stopping_test.cpp suitability_test.cpp
-          system_test.cpp textbook_test.cpp tile_test.cpp trial_test.cpp typed.cpp
-          ageing_test.cpp guess_test.cpp orientation_test.cpp refresh_test.cpp second_matrix_test.cpp
-          update_test.cpp
-          dense_solve_test.cpp multiply_test.cpp table.cpp
+  SOURCES ageing_test.cpp amg_nonsymmetric_test.cpp amg_test.cpp assembly_test.cpp auto_test.cpp block_test.cpp
+          cg_test.cpp chooser_test.cpp dense_solve_test.cpp direct_test.cpp events_test.cpp fixture.cpp
+          guess_test.cpp krylov_test.cpp matrices.cpp methods_test.cpp multiply_test.cpp nullspace_test.cpp
+          orientation_test.cpp petsc_values_test.cpp property_test.cpp reference.cpp refresh_test.cpp
+          second_matrix_test.cpp stopping_test.cpp suitability_test.cpp system_test.cpp table.cpp textbook_test.cpp
+          tile_test.cpp trial_test.cpp typed.cpp update_test.cpp
   LIBRARIES warmsolve_problems warmsolve_solvers)
