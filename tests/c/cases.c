@@ -230,6 +230,25 @@ static void null_vectors_and_coordinates(void) {
   OK(warmsolve_drop(session));
 }
 
+static void products_and_dense_matrices(void) {
+  const double numbers[] = {1, 2, 3, 4, 5, 6}, x[] = {1, 10, 100};
+  double y[3];
+  warmsolve_matrix matrix = {.struct_size = sizeof matrix, .rows = 2, .columns = 3, .entries = 6};
+  matrix.values = numbers;
+  for (matrix.layout = WARMSOLVE_DENSE; matrix.layout <= WARMSOLVE_DENSE_BY_ROWS; ++matrix.layout) {
+    const int by_rows = matrix.layout == WARMSOLVE_DENSE_BY_ROWS;
+    warmsolve_session* session = upload(&matrix);
+    CHECK(warmsolve_session_rows(session) == 2 && warmsolve_session_columns(session) == 3);
+    OK(warmsolve_multiply(session, WARMSOLVE_FLOAT64, 3, x, 2, y, NULL, &report));
+    CHECK(y[0] == (by_rows ? 321 : 531) && y[1] == (by_rows ? 654 : 642) && report.total_ms > 0);
+    OK(warmsolve_options_set(options, "transpose", "true"));
+    OK(warmsolve_multiply(session, WARMSOLVE_FLOAT64, 2, x, 3, y, options, NULL));
+    CHECK(y[2] == (by_rows ? 63 : 65));
+    INVALID(warmsolve_multiply(session, WARMSOLVE_FLOAT64, 3, x, 3, y, NULL, NULL), "y has 3");
+    OK(warmsolve_drop(session));
+  }
+}
+
 static void names_memory_and_lifetimes(void) {
   const warmsolve_matrix matrix = tridiagonal(-1, 4, -2);
   warmsolve_client* other;
@@ -357,6 +376,7 @@ int main(void) {
                                  a_monitor_watches_and_cancels,
                                  updates_and_a_second_matrix,
                                  null_vectors_and_coordinates,
+                                 products_and_dense_matrices,
                                  names_memory_and_lifetimes,
                                  structs_of_later_releases,
                                  bad_input,

@@ -25,6 +25,7 @@ program cases
   call options_and_reports
   call names_and_shared_memory
   call null_vectors_and_a_second_matrix
+  call dense_products
   call errors
   call client%disconnect()
   print "(a)", "passed"
@@ -193,6 +194,20 @@ contains
     call session%update(values, preconditioning=values, setup=warmsolve_setup_refresh)
     call session%solve(rhs, x, options=options, report=report)
     call check(report%iterations == 1, "new values for the second matrix")
+    call options%destroy()
+    call session%drop()
+  end subroutine
+
+  subroutine dense_products
+    real(real64) :: a(4, 3), y(2), z(3)
+    integer :: k
+    a = reshape([(k**2, k=1, 12)], shape(a))
+    call client%upload(warmsolve_dense(a(1:2, :)), session)
+    call session%multiply(solution, y)
+    call check(near(y, matmul(a(1:2, :), solution)), "a dense product")
+    call options%set("transpose", .true.)
+    call session%multiply(y, z, options=options)
+    call check(near(z, matmul(y, a(1:2, :))), "a transposed product")
     call options%destroy()
     call session%drop()
   end subroutine
