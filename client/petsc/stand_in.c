@@ -13,8 +13,8 @@ static PetscErrorCode refuse_to_apply(PC pc, Vec x, Vec y) {
           "another KSP, use -pc_type ksp -ksp_ksp_type warmsolve");
 }
 
-/* KSPSolve() zeroes x next, unless it believes in a guess. The daemon overwrites x, and on a large system the
- * zeroing would take a third as long as the solve. */
+/* KSPSolve() zeroes x next, unless it believes in a guess. The daemon overwrites x, and beside a GPU's solve
+ * a pass over host memory is dear. */
 static PetscErrorCode hide_zero_guess(PC pc, KSP ksp, Vec b, Vec x) {
   (void)b;
   (void)x;

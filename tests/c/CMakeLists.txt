@@ -1,5 +1,5 @@
 find_package(Threads REQUIRED)
-add_executable(c_cases cases.c)
+add_executable(c_cases cases.c fixture.c)
 target_link_libraries(c_cases PRIVATE warmsolve::c Threads::Threads m)
 set_target_properties(c_cases PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 target_compile_options(c_cases PRIVATE -pedantic)
