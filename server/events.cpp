@@ -37,6 +37,11 @@ v1::EventLog log_of(const solvers::SolveReport& report) {
   v1::EventLog log;
   add_setup(log, kAssemblyEvent, report.assembly_ms);
   add_setup(log, kSetUpEvent, report.setup_ms - report.assembly_ms);
+  // The solver lists a set-up's parts, where it knows them, under a row that it does not count.
+  for (int k = 0; k < std::ssize(report.events); ++k) {
+    if (report.events[k].name == kSetUpEvent && report.events[k].count == 0)
+      add_children(log, report.events, k, 1);
+  }
   add_children(log, report.events, -1, 0);
   return log;
 }

@@ -1,16 +1,27 @@
 #include "solvers/dense/factors.hpp"
 
 #include "solvers/panels.hpp"
+#include "solvers/stopwatch.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
 namespace {
 
-/// They take the largest pivot's size, which leaves their unknowns near zero.
-void replace_zero_pivots(Queue& queue, Work* lu, Count n) {
-  const double largest = total<Maxima<1>>(
-      queue, n, [=] WS_KERNEL(Count k) { return Maxima<1>{magnitude(Scalar(lu[k * (n + 1)]))}; })[0];
+struct PivotSizes {
+  double least;
+  double largest;
+};
+
+PivotSizes survey_diagonal(Queue& queue, const Work* factors, Count n) {
+  const auto sizes = total<Maxima<2>>(queue, n, [=] WS_KERNEL(Count k) {
+    const double size = magnitude(Scalar(factors[k * (n + 1)]));
+    return Maxima<2>{-size, size};
+  });
+  return {-sizes[0], sizes[1]};
+}
+
+void replace_zero_pivots(Queue& queue, Work* lu, Count n, double size) {
   for_each(queue, n, [=] WS_KERNEL(Count k) {
-    if (lu[k * (n + 1)] == 0) lu[k * (n + 1)] = static_cast<Real>(largest > 0 ? largest : 1);
+    if (lu[k * (n + 1)] == 0) lu[k * (n + 1)] = static_cast<Real>(size);
   });
 }
 
@@ -18,18 +29,28 @@ void replace_zero_pivots(Queue& queue, Work* lu, Count n) {
 
 DenseFactors::DenseFactors(Queue& queue, DenseMatrix& matrix, bool may_be_definite)
     : queue_(queue), matrix_(matrix), order_(matrix.storage().length()), values_(queue, order_ * order_) {
-  if (may_be_definite && factor("MatCholeskyFactor", 0.5)) return;
-  pivots_ = Buffer<Count>(queue, order_);
-  singular_ = !factor("MatLUFactor", 1);
-  if (singular_) replace_zero_pivots(queue, values_.data(), order_);
+  const bool cholesky = may_be_definite && factor("MatCholeskyFactor", 0.5);
+  if (!cholesky) {
+    pivots_ = Buffer<Count>(queue, order_);
+    singular_ = !factor("MatLUFactor", 1);
+  }
+  const PivotSizes sizes = survey_diagonal(queue, values_.data(), order_);
+  has_tiny_pivot_ = !(std::pow(sizes.least / sizes.largest, cholesky ? 2 : 1) > 1000 * kEpsilon);
+  // The largest pivot's size leaves their unknowns near zero.
+  if (singular_) replace_zero_pivots(queue, values_.data(), order_, sizes.largest > 0 ? sizes.largest : 1);
 }
 
 bool DenseFactors::factor(const char* event, double share_of_lu) {
   Routines& routines = matrix_.routines();
   const double flops = share_of_lu * kRealFlops * 2 / 3 * std::pow(order_, 3);
-  const Event factoring(queue_, event, {.flops = flops, .bytes = 2 * static_cast<double>(values_.bytes())});
+  const Stopwatch factoring;
   queue_.copy(values_.data(), matrix_.storage().resident().values, values_.bytes());
-  return routines.factor(view());
+  const bool complete = routines.factor(view());
+  events_.push_back({.name = event,
+                     .count = 1,
+                     .wall_ms = factoring.ms(),
+                     .flops = complete || !pivots_.empty() ? flops : 0});
+  return complete;
 }
 
 void DenseFactors::solve(bool transposed, Work* x, Count columns) {

@@ -19,6 +19,11 @@ class DenseFactors {
 
   /// Whether a pivot was exactly zero. It is then replaced, so that a consistent system is still solved.
   [[nodiscard]] bool is_singular() const { return singular_; }
+  /// Whether one is near the rounding in the largest, so that x may be huge.
+  [[nodiscard]] bool has_tiny_pivot() const { return has_tiny_pivot_; }
+
+  /// The rows of an event log for the factorisations that were tried. Later calls give none.
+  Events take_events() { return std::exchange(events_, {}); }
 
  private:
   [[nodiscard]] SquareFactors view() const { return {values_.data(), order_, pivots_.data()}; }
@@ -30,6 +35,8 @@ class DenseFactors {
   Buffer<Work> values_;
   Buffer<Count> pivots_;
   bool singular_ = false;
+  bool has_tiny_pivot_ = false;
+  Events events_;
 };
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -94,9 +94,28 @@ class Refinement : RefinementTask {
   void copy(Work* to, const Work* from, Count count) { queue.copy(to, from, count * n_ * sizeof(Work)); }
 
   void find_residuals() {
-    if (width_ == 1) return matrix.multiply(transposed, x, {residuals_, b, -1});
-    copy(residuals_, b, width_);
-    matrix.subtract_product(transposed, x, residuals_, width_);
+    if (width_ > 1 && !(kSingle && factors.has_tiny_pivot())) {
+      copy(residuals_, b, width_);
+      return matrix.subtract_product(transposed, x, residuals_, width_);
+    }
+    for (Count k = 0; k < width_; ++k) find_residual(k, x + k * n_);
+  }
+
+  /// Its sums are in double precision.
+  void find_residual(Count k, const Work* solution) {
+    matrix.multiply(transposed, solution, {residuals_ + k * n_, b + k * n_, -1});
+  }
+
+  /// ‖|A||x|‖
+  double size_of_terms(const Work* solution) {
+    const Buffer<Scalar> sizes(queue, n_);
+    matrix.multiply(transposed, solution, {.unrounded = sizes.data()}, Terms::sizes);
+    return norm(queue, sizes.data(), n_);
+  }
+
+  /// Under a huge x, rounding alone can make A x equal b. So a residual counts as no less than that rounding.
+  double credible(double residual, const Work* solution) {
+    return factors.has_tiny_pivot() ? std::max(residual, 0x1p-53 * size_of_terms(solution)) : residual;
   }
 
   [[noreturn]] void refuse(Count k, const Work* vectors, const char* name, const char* overflowing) {
@@ -117,23 +136,22 @@ class Refinement : RefinementTask {
     tell(column, column.residual_norm);
     if (b_norm == 0) clear(queue, x + k * n_, n_);
     if (!solved || b_norm == 0) return decide(k, false);
-    if (!(residual < b_norm)) clear(queue, x + k * n_, n_);
-    end_round(k, residual);
+    const double reached = credible(residual, x + k * n_);
+    if (!(reached < b_norm)) clear(queue, x + k * n_, n_);
+    end_round(k, reached);
   }
 
-  /// Each residual is summed in double precision, since these columns are near their rounding floor.
   void refine(const std::vector<Count>& chosen) {
     const Count count = std::ssize(chosen);
     for (Count k = 0; k < count; ++k) copy(candidates_ + k * n_, residuals_ + chosen[k] * n_, 1);
     factors.solve(transposed, candidates_, count);
     for (Count k = 0; k < count; ++k) {
-      const Count first = chosen[k] * n_;
-      add_to(queue, candidates_ + k * n_, x + first, n_);
-      matrix.multiply(transposed, candidates_ + k * n_, {residuals_ + first, b + first, -1});
+      add_to(queue, candidates_ + k * n_, x + chosen[k] * n_, n_);
+      find_residual(chosen[k], candidates_ + k * n_);
     }
     const std::vector<TwoNorms> norms = norms_of_columns(queue, b, residuals_, n_, width_);
     for (Count k = 0; k < count; ++k) {
-      const double reached = norms[chosen[k]].second;
+      const double reached = credible(norms[chosen[k]].second, candidates_ + k * n_);
       if (reached < columns[chosen[k]].residual_norm) copy(x + chosen[k] * n_, candidates_ + k * n_, 1);
       end_round(chosen[k], reached);
     }
@@ -171,11 +189,8 @@ class Refinement : RefinementTask {
     if (converged(reason)) return;
     const Route route{"direct", "none"};
     Evidence evidence{route, options, kSingle, kEpsilon};
-    if (reason == StopReason::stagnation) {
-      Work* sizes = residuals_ + k * n_;
-      matrix.multiply(transposed, x + k * n_, {sizes}, Terms::sizes);
-      evidence.backward_error = column.residual_norm / (norm(queue, sizes, n_) + b_norm);
-    }
+    if (reason == StopReason::stagnation)
+      evidence.backward_error = column.residual_norm / (size_of_terms(x + k * n_) + b_norm);
     give_verdict(column, evidence);
     // Pivoted factors leave so large a residual only where the matrix has no digit to spare.
     const bool large = column.relative_residual > 1e-2;

@@ -185,10 +185,13 @@ void DenseStorage::each_tile(std::optional<Count> side, const std::stop_token& s
         {stage, from.length, from.count, from.length}, tile.first_row, resident.count + tile.first_line};
   };
   const auto await_copies = [&] {
-    for (std::optional<Queue>& copier : copiers_) copier->wait();
+    copiers_[1]->wait();
+    copiers_[0]->wait();
+    add_time(copies.device_ms, copiers_[0]->stop_clock());
   };
+  queue_.wait();
+  copiers_[0]->start_clock();
   try {
-    queue_.wait();
     Tile next = fetch(0);
     for (Count k = 0; k < streamed.size() && !stop.stop_requested(); ++k) {
       const Tile tile = next;
@@ -197,9 +200,8 @@ void DenseStorage::each_tile(std::optional<Count> side, const std::stop_token& s
       if (k + 1 < streamed.size()) next = fetch(k + 1);
       visit_residents(resident.size() * (k + 1) / streamed.size());
       {
-        const EventGroup fetching(queue_, "MatStream");
-        const Event copy(queue_, "CopyToDevice",
-                         {.bytes = static_cast<double>(tile.lines.entries() * kValueBytes)});
+        const Event waiting(queue_, "MatStream",
+                            {.bytes = static_cast<double>(tile.lines.entries() * kValueBytes)});
         copiers_[k % 2]->wait();
       }
       visit(tile);

@@ -23,6 +23,12 @@ const SystemInput& without_extras(const SystemInput& input) {
   return input;
 }
 
+void add_to_setup(Events& log, const Events& rows) {
+  const auto parent = static_cast<int>(log.size());
+  log.push_back({.name = "PCSetUp"});
+  for (const EventReport& row : rows) log.emplace_back(row).parent = parent;
+}
+
 class DenseSystem final : public SystemBase {
  public:
   DenseSystem(Hardware& hardware, const SystemInput& input, const Stopwatch& upload)
@@ -37,6 +43,7 @@ class DenseSystem final : public SystemBase {
   ~DenseSystem() override { queue_.enter(); }
 
   void prepare(const SolveOptions& options) override {
+    if (names_nothing(options)) return;  // It may only ever multiply.
     const Use use(*this);
     if (const std::optional<SolveOptions> named = choose(options))
       solver(named->orientation, options.make_room).prepare(*named);
@@ -96,7 +103,10 @@ class DenseSystem final : public SystemBase {
       report.notes.push_back(text("the factors were dropped: ", error.what()));
     }
     unreported_setup_ms_ = unreported;
-    if (factors_) report.setup = "rebuilt";
+    if (factors_) {
+      factors_->take_events();
+      report.setup = "rebuilt";
+    }
     report.setup_ms = whole.ms() - report.upload_ms;
     publish_info();
     return report;
@@ -200,7 +210,11 @@ class DenseSystem final : public SystemBase {
   std::vector<Reply> solve_directly(std::span<const Request> requests, const SolveOptions& options) {
     std::vector<Reply> replies = solve_in_panels({queue_, matrix_, *factors_, panel_, options}, requests);
     for (Reply& reply : replies) {
-      if (!reply.error) conclude(reply.report);
+      if (reply.error) continue;
+      conclude(reply.report);
+      if (reply.report.setup_ms == 0) continue;
+      const Events factoring = factors_->take_events();
+      if (options.log_events) add_to_setup(reply.report.events, factoring);
     }
     return replies;
   }

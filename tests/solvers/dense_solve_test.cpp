@@ -1,4 +1,5 @@
 #include <limits>
+#include <random>
 
 #include "tests/solvers/table.hpp"
 
@@ -89,6 +90,8 @@ TEST_P(DenseSolve, ReportsASingularMatrixAndStillSolvesAConsistentSystem) {
       EXPECT_THAT(solution.message, HasSubstr("the matrix is singular"));
       EXPECT_TRUE(std::isfinite(length(solution.x)));
     }
+    const Table scaled{doubles, {{1e-20, 1}, {1e-20, -1}}};
+    EXPECT_EQ(scaled.solve(*scaled.upload(device(), layout), {3, 1}, {}).reason, StopReason::rtol);
     EXPECT_EQ(exactly.solve(*exactly.upload(device(), layout), {7, 14, 2}, {}).reason, StopReason::rtol);
   }
 }
@@ -217,6 +220,56 @@ TEST_P(DenseSolve, IteratesWhereTheFactorsDoNotFit) {
               HasSubstr("out of device memory"));
 }
 
+TEST_P(DenseSolve, LeftToItselfFactorsOnlyOnceItIsAskedToSolve) {
+  const Table table = Table::of(doubles, Family::general, 10);
+  table.upload(device(), Layout::dense, {.resident_limit = 0})->prepare({});
+  const auto system = table.upload(device(), Layout::dense);
+  system->prepare({});
+  EXPECT_TRUE(system->info().preconditioners.empty());
+  system->prepare({"direct"});
+  EXPECT_EQ(system->info().preconditioners.size(), 1U);
+}
+
+TEST_P(DenseSolve, LogsFlopsAndBytes) {
+  const auto expect = [](const SolveReport& report, const std::string& name, int count, double flops,
+                         double bytes) {
+    const auto event = std::ranges::find(report.events, name, &EventReport::name);
+    ASSERT_NE(event, report.events.end()) << name;
+    EXPECT_EQ(std::tuple(event->count, event->flops, event->bytes), std::tuple(count, flops, bytes)) << name;
+  };
+  const Table square = Table::of(doubles, Family::general, 30);
+  const SolveReport solved =
+      square.expect_solved(*square.upload(device(), Layout::dense), {.log_events = true}, 2);
+  expect(solved, "MatLUFactor", 1, 18000, 0);
+  expect(solved, "MatSolve", 1, 2 * 900 * 2, 8 * (900 + 4 * 30));
+  expect(solved, "MatMult", 1, 2 * 900 * 2, 8 * (900 + 4 * 30));
+
+  const Table table = Table::random(kScalars[3], 20, 10, 1);
+  const auto system = table.upload(device(), Layout::dense, {.resident_limit = 0});
+  const SolveReport product = table.expect_product(
+      *system, {.orientation = Orientation::adjoint, .log_events = true, .dense_block = 10});
+  expect(product, "MatMultTranspose", 2, 8 * 200, 2 * 8 * (100 + 20));
+  expect(product, "MatStream", 2, 0, 8 * 200);
+  EXPECT_EQ(product.to_device.device_ms.has_value(), GetParam() == "cuda");
+}
+
+TEST_P(DenseSolve, NeverClaimsToSolveAnInconsistentSystem) {
+  std::mt19937 random(3);
+  const auto small = [&] { return static_cast<double>(random() % 19) - 9; };
+  for (int trial = 0; trial < (GetParam() == "cpu" ? 3000 : 300); ++trial) {
+    Table table{kScalars[trial % 2], Dense(3, Values(3))};
+    for (int j = 0; j < 3; ++j) {
+      table.a[0][j] = small();
+      table.a[1][j] = small();
+      table.a[2][j] = 2.0 * table.a[1][j] - table.a[0][j];
+    }
+    const TypedSolution solution =
+        table.solve(*table.upload(device(), Layout::dense),
+                    trial % 4 < 2 ? Values{1, 0, 0} : Values{1, 0, 0, 0, 1, 0}, {});
+    ASSERT_EQ(solution.reason, StopReason::singular) << "trial " << trial << ": " << solution.message;
+  }
+}
+
 TEST_P(DenseSolve, RefusesWhatItCannotDoByName) {
   Table table = Table::of(doubles, Family::positive, 70);
   table.a[40][66] = 5;
@@ -230,16 +283,18 @@ TEST_P(DenseSolve, RefusesWhatItCannotDoByName) {
     EXPECT_THAT(refused({"cg"}), HasSubstr("A(40, 66) is 5 but A(66, 40) is 6"));
     EXPECT_THAT(refused({"gmres", "jacobi"}), HasSubstr("zero in row 7"));
     EXPECT_THAT(refused({"gmres", "ilu"}), HasSubstr("the ilu preconditioner is built on a sparse pattern"));
-    EXPECT_THAT(refused({.nullspace = NullspaceChoice::constant}), HasSubstr("takes no null space"));
+    EXPECT_THAT(refused({.method = "direct", .nullspace = NullspaceChoice::constant}),
+                HasSubstr("takes no null space"));
     EXPECT_THAT(refusal(Fault::invalid_input,
                         [&] {
                           system->prepare({"gmres", "magic"});
                         }),
                 HasSubstr("unknown preconditioner"));
   }
-  EXPECT_THAT(refusal(Fault::too_large,
-                      [&] { table.upload(device(), Layout::dense, {.resident_limit = 0})->prepare({}); }),
-              HasSubstr("it can only multiply"));
+  EXPECT_THAT(
+      refusal(Fault::too_large,
+              [&] { table.upload(device(), Layout::dense, {.resident_limit = 0})->prepare({"direct"}); }),
+      HasSubstr("it can only multiply"));
   const Raw values = table.values(Layout::dense);
   const MatrixInput second{
       {Layout::dense, IndexType::int32, ScalarType::float64, 70, 70, 4900}, {}, {}, values};
