@@ -29,7 +29,8 @@ set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/warmsolve)
 set(pc_folder ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${pc_folder} OUTPUT_VARIABLE headers_from_pc)
 configure_file(cmake/warmsolve-client.pc.in warmsolve-client.pc @ONLY)
-configure_package_config_file(cmake/warmsolve-config.cmake.in warmsolve-config.cmake
+# INSTALL_PREFIX adds only a test for having been found through the link from /lib to /usr/lib.
+configure_package_config_file(cmake/warmsolve-config.cmake.in warmsolve-config.cmake INSTALL_PREFIX /usr
   INSTALL_DESTINATION ${config_folder} PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
 write_basic_package_version_file(warmsolve-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/warmsolve-client.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig

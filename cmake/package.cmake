@@ -18,8 +18,6 @@ set(CPACK_DEBIAN_DAEMON_PACKAGE_RECOMMENDS libopenblas0-openmp)
 set(CPACK_DEBIAN_CLIENT_PACKAGE_NAME warmsolve-client)
 set(CPACK_DEBIAN_CLIENT_DESCRIPTION "The command line, the C library, the protocol's schemas and the manual.")
 set(CPACK_DEBIAN_CLIENT_PACKAGE_SUGGESTS warmsolve-daemon)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME warmsolve-dev)
 set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION "Headers, libraries and examples for C++, C and Fortran programs.")
