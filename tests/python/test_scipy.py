@@ -11,7 +11,17 @@ from numpy.testing import assert_allclose
 from scipy.sparse.linalg import eigsh, gmres, spsolve
 
 import warmsolve
-from support import ROOT, Daemon, laplacian, nonsymmetric, random_values, reference, session_ids, tridiagonal
+from support import (
+    ROOT,
+    Daemon,
+    eventually,
+    laplacian,
+    nonsymmetric,
+    random_values,
+    reference,
+    session_ids,
+    tridiagonal,
+)
 
 
 @pytest.mark.parametrize("shape", [(20,), (20, 1), (20, 3)])
@@ -45,10 +55,20 @@ def test_solve_keeps_only_recent_matrices_warm(client):
     assert [session.solves for session in kept] == [3] * 4
 
 
-def test_solve_survives_a_restart_of_the_daemon(folder, monkeypatch):
-    for _ in range(2):
+def answers(client):
+    try:
+        return client.status()
+    except warmsolve.UnavailableError:
+        return False
+
+
+@pytest.mark.parametrize("grpc_has_reconnected", [False, True])
+def test_solve_survives_a_restart_of_the_daemon(folder, monkeypatch, grpc_has_reconnected):
+    for run in range(2):
         with Daemon(folder, "--device", "cpu") as daemon:
             monkeypatch.setenv("WARMSOLVE_SERVER", daemon.address)
+            if run and grpc_has_reconnected:  # The old client can then upload, but its links are dead.
+                eventually(lambda: answers(warmsolve._scipy._clients[daemon.address]))
             assert_allclose(warmsolve.solve(tridiagonal(2), [1, 1]), 1)
     with pytest.raises(ConnectionError, match="no daemon answers"):
         warmsolve.solve(tridiagonal(2), [1, 1])

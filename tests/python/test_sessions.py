@@ -4,6 +4,7 @@ import gc
 import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -178,6 +179,7 @@ def broken(**arrays):
         (broken(indices=[0, 3, 2]), [1, 1, 1], None, "column.* 3"),
         (broken(indptr=[0, 0, 0, 2**31 + 5], indices=[], data=[]), [1, 1, 1], None, "2147483653"),
         (broken(data=[1, np.nan, 1]), [1, 1, 1], None, "nan in row 1, column 1"),
+        (np.ones((3, 2)), [1, 1, 1], None, "3 x 2"),
         (sp.eye_array(3, 2), [1, 1, 1], None, "3 x 2"),
         (sp.coo_array(np.ones(3)), [1, 1, 1], None, "two dimensions"),
         (broken(), [1, np.inf, 1], None, "right-hand side holds inf in row 1"),
@@ -273,20 +275,24 @@ def test_results_never_share_memory_with_one_that_is_held(client):
         assert session.solve(b).x.ctypes.data == address != decoy.ctypes.data
 
 
-def test_shared_arrays_are_used_in_place_and_outlive_their_client(client):
-    before = client.status().host_memory_used
-    own = warmsolve.connect()
-    b, x = own.allocate((100_000, 2)), own.allocate((100_000, 2))
+def shared_mappings():
+    gc.collect()
+    return Path("/proc/self/maps").read_text().count("memfd:")
+
+
+def test_shared_arrays_are_used_in_place_and_outlive_their_client():
+    own, before = warmsolve.connect(), shared_mappings()
+    b, x = own.allocate((1000, 2)), own.allocate((1000, 2))
     assert not b.any()
     b[:] = [2, 4]
     with own.upload(2 * sp.eye_array(len(b))) as session:
-        assert session.solve(b, out=x).transfers.path == "shared-memory"
-        assert (
-            b.nbytes * 2 <= client.status().host_memory_used - before < b.nbytes * 2.5
-        )  # No staging region.
+        session.solve(b, out=x)
+        assert shared_mappings() == before + 2
+        session.solve(b.copy())  # This one needs a region to pass through.
+        assert shared_mappings() == before + 3
     column = x[:, 1]
     del own, session, b, x
-    gc.collect()
+    assert shared_mappings() == before + 1
     assert_allclose(column, 2)
 
 

@@ -172,6 +172,7 @@ void define_client(nb::module_& module) {
              return sessions;
            })
       .def("status", ask<Client, &Client::status>)
+      .def("metrics", ask<Client, &Client::metrics>)
       .def("stop", [](const HeldClient& client) { run_abandonable([client = *client] { client.stop(); }); });
 }
 
@@ -198,6 +199,7 @@ void define_session(nb::module_& module) {
            "timeout"_a.none())
       .def("has_pattern_of", has_pattern_of)
       .def("describe", ask<Session, &Session::describe>)
+      .def("metrics", ask<Session, &Session::metrics>)
       .def(
           "drop",
           [](const HeldSession& session, Seconds patience) {

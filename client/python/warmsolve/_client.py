@@ -147,6 +147,10 @@ class Client:
     def status(self) -> Record:
         return record(self._native.status())
 
+    def metrics(self) -> Record:
+        """Counts, times and memory since the daemon started."""
+        return record(self._native.metrics())
+
     def stop(self) -> None:
         """Tells the daemon to finish its running requests and exit."""
         self._native.stop()

@@ -72,7 +72,9 @@ def solve(matrix: Any, b: Array, *, timeout: float | None = None, **options: Any
         found = Session(
             client._native.find_or_upload(system, timeout), client._memory, (given.pattern.layout, "")
         )
-        return _remember(found).solve(b, timeout=timeout, **options).solution()
+        # It keeps the session from being dropped, but its own client may be one from before a restart.
+        _keeper = _remember(found)
+        return found.solve(b, timeout=timeout, **options).solution()
 
     x = _with_client(attempt)
     return x[:, 0] if x.ndim == 2 and x.shape[1] == 1 else x

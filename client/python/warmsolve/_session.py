@@ -224,6 +224,10 @@ class Session:
         """The matrix, its preconditioners and its memory."""
         return record(self._native.describe())
 
+    def metrics(self) -> Record:
+        """Counts, times and memory since the upload."""
+        return record(self._native.metrics())
+
     def drop(self) -> None:
         """Frees the session in the daemon. Solves that it has already received still finish."""
         self._native.drop(None)
