@@ -88,7 +88,7 @@ void list_copies(v1::SolveReport& report) {
   };
   events.erase(std::remove_if(events.begin(), events.end(), is_copy), events.end());
   const auto work = std::find_if(events.begin(), events.end(), [](const v1::Event& event) {
-    return event.name() != kAssemblyEvent && event.name() != kSetUpEvent;
+    return event.depth() == 0 && event.name() != kAssemblyEvent && event.name() != kSetUpEvent;
   });
   const v1::Timing& timing = report.timing_ms();
   insert_copies(log, static_cast<int>(work - events.begin()), kCopyIn, vectors_to_device(report),

@@ -173,8 +173,9 @@ void DenseStorage::each_tile(std::optional<Count> side, const std::stop_token& s
   if (!is_streamed()) return visit_residents(resident.size());
 
   Work* stages = (side && !wide_stages_.empty() ? wide_stages_ : stages_).data();
+  const auto* host = reinterpret_cast<const Work*>(streamed_.get());
   const auto fetch = [&](Count k) {
-    const Tile tile = streamed.at(reinterpret_cast<const Work*>(streamed_.get()), k);
+    const Tile tile = streamed.at(host, k);
     const Lines& from = tile.lines;
     Work* stage = stages + k % 2 * streamed.stage_size();
     gather_lines(*copiers_[k % 2], stage, from.values, from.length * kValueBytes, from.count,
@@ -192,19 +193,19 @@ void DenseStorage::each_tile(std::optional<Count> side, const std::stop_token& s
   queue_.wait();
   copiers_[0]->start_clock();
   try {
-    Tile next = fetch(0);
+    std::array<Tile, 2> staged{};
     for (Count k = 0; k < streamed.size() && !stop.stop_requested(); ++k) {
-      const Tile tile = next;
-      // Once tile k - 1 is done with, its stage takes tile k + 1, while tile k is still on its way.
-      queue_.wait();
-      if (k + 1 < streamed.size()) next = fetch(k + 1);
+      if (k > 0) queue_.wait();
       visit_residents(resident.size() * (k + 1) / streamed.size());
       {
-        const Event waiting(queue_, "MatStream",
-                            {.bytes = static_cast<double>(tile.lines.entries() * kValueBytes)});
+        const Count bytes = streamed.at(host, k).lines.entries() * kValueBytes;
+        const Event waiting(queue_, "MatStream", {.bytes = static_cast<double>(bytes)});
+        if (k == 0) staged[0] = fetch(0);
+        // Tile k - 1 is done with, so its stage takes tile k + 1, while tile k is still on its way.
+        if (k + 1 < streamed.size()) staged[(k + 1) % 2] = fetch(k + 1);
         copiers_[k % 2]->wait();
       }
-      visit(tile);
+      visit(staged[k % 2]);
     }
   } catch (const Error&) {
     await_copies();

@@ -72,6 +72,14 @@ v1::Bound bound_of(v1::SolveReport report) {
   return report.log().bound();
 }
 
+TEST(CopiesInTheLog, FollowTheSetUpAndItsParts) {
+  v1::SolveReport report = logged_solve(1, 1, 1);
+  report.mutable_log()->mutable_events(0)->set_name(kSetUpEvent);
+  report.mutable_transfers()->mutable_to_device()->set_count(1);
+  conclude_log(report);
+  EXPECT_EQ(report.log().events(2).name(), "CopyToDevice");
+}
+
 TEST(Verdict, GoesByTheKernelsAndNotByTheSlowedClock) {
   v1::SolveReport busy = logged_solve(100, 10, 8);
   conclude_log(busy);
