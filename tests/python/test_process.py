@@ -11,7 +11,7 @@ import pytest
 from support import ENDLESS, Daemon, eventually, finish, interpreter, run_python, session_ids, tridiagonal
 
 ROWS = 1_000_000
-PRELUDE = "import os, signal, sys, threading, time, numpy as np, warmsolve\n"
+PRELUDE = "import contextlib, os, signal, sys, threading, time, numpy as np, warmsolve\n"
 MATRIX = "import scipy.sparse; matrix = 2 * scipy.sparse.eye_array(2)"
 
 
@@ -186,8 +186,9 @@ def test_the_private_daemon_starts_or_the_error_says_how_to_install_one(folder):
             print(warmsolve.solve(matrix, [4, 4]))
         except warmsolve.UnavailableError as error:
             print(error)
-        else:
-            warmsolve.connect(start_daemon=False).stop()
+        finally:
+            with contextlib.suppress(warmsolve.UnavailableError):
+                warmsolve.connect(start_daemon=False).stop()
     """
     if not (Path("/proc/self/exe").resolve().parent / "warmsolved").exists():
         assert "Install the package warmsolve-daemon" in run_python(
