@@ -60,6 +60,7 @@ class ColumnReader {
     std::vector<bool> used;
     for (const std::string_view cell : cells_of(first_)) used.push_back(!cell.empty());
     if (indexed_) used[0] = false;
+    while (!used.empty() && !used.back()) used.pop_back();
     DenseBlock block{.columns = std::count(used.begin(), used.end(), true)};
     TableRows row = first_;
     do {

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "client/io/error.hpp"
@@ -32,6 +33,19 @@ void hear_complaint(int level, char* message) {
 
 bool holds_numbers(const matvar_t& variable) {
   return variable.class_type >= MAT_C_SPARSE && variable.class_type <= MAT_C_UINT64;
+}
+
+/// Whether so many bytes can hold a dense array, or those in a structure. matio would allocate and fill
+/// whatever a damaged one declares.
+bool fits(matvar_t& variable, std::size_t bytes) {
+  if (variable.class_type == MAT_C_SPARSE || variable.dims == nullptr) return true;
+  const double places = std::accumulate(variable.dims, variable.dims + variable.rank, 1.0, std::multiplies());
+  if (places > static_cast<double>(bytes)) return false;
+  for (unsigned k = 0; k < Mat_VarGetNumberOfFields(&variable) && places > 0; ++k) {
+    matvar_t* field = Mat_VarGetStructFieldByIndex(&variable, k, 0);
+    if (field != nullptr && !fits(*field, bytes)) return false;
+  }
+  return true;
 }
 
 /// A variable that has been read. `place` names it in messages.
@@ -107,7 +121,7 @@ class Numbers {
 
 class MatFile {
  public:
-  explicit MatFile(std::string path) : name_(std::move(path)) {
+  MatFile(std::string path, std::size_t bytes) : name_(std::move(path)) {
     static std::once_flag listening;
     std::call_once(listening, Mat_LogInitFunc, "warmsolve", hear_complaint);
     first_complaint.clear();
@@ -115,6 +129,10 @@ class MatFile {
     check(file_ != nullptr);
     while (const Variable found{Mat_VarReadNextInfo(file_.get()), Mat_VarFree}) {
       if (found->name == nullptr) continue;
+      if (!fits(*found, bytes)) {
+        throw Error(name_, "the file is damaged: {} declares more values than it holds",
+                    excerpt(found->name));
+      }
       names_.emplace_back(found->name);
       const bool scalar = found->rank == 2 && found->dims[0] == 1 && found->dims[1] == 1;
       if (holds_numbers(*found) && !scalar) arrays_.emplace_back(found->name);
@@ -190,8 +208,7 @@ Contents read_matlab(Source& source) {
   if (std::filesystem::is_regular_file(path)) std::ifstream(path).read(header.data(), std::ssize(header));
   if (!is_matlab(header))
     throw Error(path, "a MAT file cannot be piped or compressed once more; name the file itself");
-  check_matlab_variables(source);
-  return MatFile(path).contents();
+  return MatFile(path, check_matlab_variables(source)).contents();
 }
 
 }  // namespace warmsolve::io

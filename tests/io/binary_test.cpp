@@ -142,5 +142,11 @@ TEST_F(Matlab, ADamagedFileIsNeverMisread) {
   EXPECT_THAT(refusal(plain.substr(0, plain.size() - 4)), HasSubstr("damaged or cut short"));
 }
 
+TEST_F(Matlab, FalseDimensionsCostNoMemory) {
+  std::string bytes = sample("single.mat");
+  bytes[167] = 1;  // The highest byte of the number of columns.
+  EXPECT_THAT(refusal(bytes), HasSubstr("\"load\" declares more values than it holds"));
+}
+
 }  // namespace
 }  // namespace warmsolve::io

@@ -94,6 +94,13 @@ TEST_F(Columns, ErrorsGiveTheLineAndTheCause) {
   }
 }
 
+/// Were the margin checked on every row, this would take hours.
+TEST_F(Columns, AWideMarginIsPassedOnce) {
+  std::string text = "1" + std::string(2'000'000, ';');
+  for (int row = 0; row < 200'000; ++row) text += "\n2";
+  EXPECT_EQ(read_block(saved(text)).rows, 200'001);
+}
+
 TEST_F(Columns, AreNoMatrix) {
   EXPECT_THAT(refusal("1 0\n0 1\n"), HasSubstr("input:1: found \"1 0\" where a banner"));
 }
