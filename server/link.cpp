@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -11,6 +12,20 @@
 #include "server/upload.hpp"
 
 namespace warmsolve::server {
+namespace {
+
+/// Of the automatic sessions, only streamed ones hold much host memory.
+void make_host_room(Core& core, std::size_t size) {
+  const auto streamed = [](const SessionPointer& session) {
+    return session->automatic() && session->system->info().matrix.streamed_bytes > 0;
+  };
+  core.host_memory.check_could_fit(size, "the matrix");
+  while (std::cmp_greater(size, core.host_memory.free()) &&
+         std::ranges::any_of(core.sessions.all(), streamed) && core.sessions.evict()) {
+  }
+}
+
+}  // namespace
 namespace {
 
 /// The solver found these vectors on the device, so its report lacks their copies.
@@ -174,6 +189,7 @@ std::uint64_t Link::replace_scratch(RegionKind kind, std::uint64_t size) {
   drop_scratch();
   if (size == 0) return 0;
   core_.lifecycle.check_serving();
+  if (kind == RegionKind::host_scratch) make_host_room(core_, size);
   auto region = kind == RegionKind::scratch ? make_scratch(core_.device, size)
                                             : make_host_scratch(core_.host_memory, size);
   return scratch_.emplace(core_.lifecycle, regions_->add(std::move(region))).region;

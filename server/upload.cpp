@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -69,6 +70,27 @@ void check_resident_limit(const v1::UploadHeader& header) {
   at_most(std::numeric_limits<std::int64_t>::max(), "resident_limit", header.resident_limit());
 }
 
+bool names_a_solver(const v1::Options& options) {
+  return options.method() != v1::METHOD_AUTO || options.pc() != v1::PRECONDITIONER_AUTO;
+}
+
+/// A dense matrix may be there only to multiply, and its factors would double its memory.
+bool is_set_up_at_once(const v1::UploadHeader& header) {
+  const v1::Shape& shape = header.shape();
+  return !header.name().empty() && shape.rows() == shape.columns() &&
+         (!is_dense(shape.layout()) || names_a_solver(header.defaults()));
+}
+
+/// A dense matrix that lacks room is streamed rather than refused, so its room has to be made beforehand.
+void make_room_to_stay(Core& core, const solvers::SystemInput& input) {
+  const std::int64_t bytes = std::ssize(input.values);
+  const std::int64_t resident = std::min(bytes, input.resident_limit.value_or(bytes));
+  const std::int64_t wanted = resident + resident / 7;  // It leaves an eighth of what is free.
+  const std::int64_t limit = core.device.info().memory_limit;
+  while (wanted <= limit && wanted > limit - core.device.info().memory_used && core.sessions.make_room()) {
+  }
+}
+
 }  // namespace
 
 Upload::Upload(Core& core, const v1::UploadHeader& header)
@@ -110,9 +132,7 @@ void Upload::prepare(Session& session) {
     core_.sessions.with_room([&] { session.system->prepare(options); });
   } catch (const solvers::Error& error) {
     // Nothing that the user asked for has failed, and the session can still be described.
-    const bool left_to_us =
-        session.defaults.method() == v1::METHOD_AUTO && session.defaults.pc() == v1::PRECONDITIONER_AUTO;
-    if (error.fault() != solvers::Fault::unsuitable || !left_to_us) throw;
+    if (error.fault() != solvers::Fault::unsuitable || names_a_solver(session.defaults)) throw;
   }
 }
 
@@ -129,12 +149,13 @@ SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std:
   session->pattern_key = header_.pattern_key();
   session->unreported_arrival_ms = arrival.ms;
 
+  if (is_dense(input.shape.layout)) make_room_to_stay(core_, input);
   const auto create = [&] { return core_.device.create_system(input); };
   const bool hopeless =
       std::cmp_greater(input.row_indices.size() + input.column_indices.size() + input.values.size(),
                        core_.device.info().memory_limit);
   session->system = hopeless ? create() : core_.sessions.with_room(create);  // Evict nothing in vain.
-  if (!session->name.empty() && input.shape.rows == input.shape.columns) prepare(*session);
+  if (is_set_up_at_once(header_)) prepare(*session);
   if (abandoned()) throw Error(ErrorCode::cancelled, "cancelled");
 
   session->ledger.emplace(core_.meter, bytes_for_device(*session, arrays));

@@ -83,7 +83,8 @@ std::shared_ptr<std::byte> DenseStorage::hold_on_host(const Work* values,
   const Count size = shape_.entries - resident_.size();
   if (size == 0) return nullptr;
   std::shared_ptr<std::byte> held;
-  if (owner && size >= resident_.size()) {
+  const bool copy_fits = host_budget_ == nullptr || size * kValueBytes <= host_budget_->free();
+  if (owner && (size >= resident_.size() || !copy_fits)) {
     auto* start = reinterpret_cast<std::byte*>(const_cast<Work*>(values));
     held = {pin(hardware_, {owner, start}, shape_.entries * kValueBytes), start + resident_.bytes()};
   } else {
