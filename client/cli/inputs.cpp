@@ -26,7 +26,7 @@ bool needs_sparse(const Arguments& arguments) {
 MatrixFile read_matrix(const std::string& path, const Arguments& arguments, SystemArgument::Order order,
                        bool as_sparse) {
   MatrixFile file(path, arguments.petsc_scalar);
-  if (as_sparse || file.dense()) file.make_sparse();
+  if (as_sparse) file.make_sparse();
   if (file.dense()) return file;
   // A tiny file can declare billions of rows, which the daemon refuses without allocating them.
   const bool hollow = file.matrix.rows > std::ssize(file.matrix.values) + kMostEmptyRows;

@@ -24,7 +24,7 @@ TEST_P(Factoring, FactorsStayInTheSession) {
 }
 
 TEST_P(Factoring, SingularMatrixIsAResultAndNamesARow) {
-  const std::string a = write("a.mtx", "%%MatrixMarket matrix array real general\n2 2\n1\n2\n2\n4\n");
+  const std::string a = market("a.mtx", "coordinate real symmetric\n2 2 3\n1 1 1\n2 1 2\n2 2 4\n");
   const Json reply = json({"solve", a, vectors("b.npy", {1, 0})}, 1);
   EXPECT_EQ(reply.at("reason"), "singular");
   EXPECT_THAT(reply.at("message").get<std::string>(), HasSubstr("counting from 0"));

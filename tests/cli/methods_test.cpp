@@ -46,7 +46,8 @@ TEST_P(Methods, TheOrderingIsReported) {
 
 TEST_P(Methods, AShiftIsReportedBySolveAndInfo) {
   const std::string a =
-      write("a.mtx", "%%MatrixMarket matrix array real symmetric\n4 4\n3\n-2\n0\n2\n3\n-2\n0\n3\n-2\n3\n");
+      market("a.mtx",
+             "coordinate real symmetric\n4 4 8\n1 1 3\n2 1 -2\n4 1 2\n2 2 3\n3 2 -2\n3 3 3\n4 3 -2\n4 4 3\n");
   const Words command{"solve", a, "--pc", "icc", "--ordering", "natural"};
   const Json result = json(command);
   EXPECT_GT(result.at("shift"), 0);

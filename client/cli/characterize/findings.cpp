@@ -97,8 +97,10 @@ void compare_devices(const Solves& solves, std::vector<Finding>& found) {
 }
 
 Finding where_time_goes(const SolveTimes& solve) {
+  const double percent = 100 * solve.copies.median / solve.warm.median;
   return {
-      fmt::format("Copies take {:.0f}% of a warm solve", 100 * solve.copies.median / solve.warm.median),
+      fmt::format("Copies take {}{:.0f}% of a warm solve", percent < 1 ? "under " : "",
+                  std::max(percent, 1.0)),
       fmt::format(
           "At {} rows, copying b and x takes {} of {}. The first solve takes {}, with its upload and set-up.",
           grouped(solve.rows), ms(solve.copies), ms(solve.warm), ms(solve.cold))};

@@ -21,7 +21,7 @@ constexpr std::array<std::int64_t, 6> kFullBlocks{24'000, 12'000, 7'000, 6'000, 
 constexpr std::int64_t kRowsStep = 120;
 /// A trial at this size tells how large a matrix the time allows.
 constexpr std::int64_t kTrialRows = 3'000;
-constexpr double kBudgetMs = 25'000;
+constexpr double kBudgetMs = 30'000;
 
 std::int64_t rounded_down(double rows) {
   return std::max<std::int64_t>(static_cast<std::int64_t>(rows) / kRowsStep, 1) * kRowsStep;
@@ -155,9 +155,13 @@ std::int64_t choose_rows(const Client& client, const Effort& effort, const std::
   };
   bound(std::round(effort.scale * kFullRows), "as --scale asks");
   bound(std::sqrt(static_cast<double>(spare_memory(client)) / sizeof(float)), "to fit the memory");
-  if (rows > kTrialRows)
-    bound(rows_that_time_allows(client, kTrialRows, effort.repeats, stop),
-          "to keep the run short on this machine");
+  if (rows > kTrialRows) {
+    double allowed = rows_that_time_allows(client, kTrialRows, effort.repeats, stop);
+    // On a fast machine that trial is mostly fixed costs, which do not grow with the matrix.
+    if (allowed > 4 * kTrialRows && allowed < static_cast<double>(rows))
+      allowed = rows_that_time_allows(client, 3 * kTrialRows, effort.repeats, stop);
+    bound(allowed, "to keep the run short on this machine");
+  }
   if (rows < kFullRows) {
     notes.push_back(fmt::format("The dense matrix and its blocks are scaled down from {} rows to {}, {}.",
                                 grouped(kFullRows), grouped(rows), reason));
