@@ -14,6 +14,15 @@ v1::Distribution distribution_of(const Histogram& times) {
   return result;
 }
 
+void list(const std::map<std::string, std::int64_t>& counts,
+          google::protobuf::RepeatedPtrField<v1::Tally>& tallies) {
+  for (const auto& [name, count] : counts) {
+    v1::Tally& tally = *tallies.Add();
+    tally.set_name(name);
+    tally.set_count(count);
+  }
+}
+
 v1::MetricsReply reply_of(const Reading& reading) {
   v1::MetricsReply reply;
   reply.set_seconds(reading.seconds);
@@ -22,8 +31,8 @@ v1::MetricsReply reply_of(const Reading& reading) {
   reply.set_solves(reading.solves);
   reply.set_iterations(reading.iterations);
   reply.set_multiplies(reading.multiplies);
-  reply.mutable_failures()->insert(reading.failures.begin(), reading.failures.end());
-  reply.mutable_errors()->insert(reading.errors.begin(), reading.errors.end());
+  list(reading.failures, *reply.mutable_failures());
+  list(reading.errors, *reply.mutable_errors());
   for (int phase = 0; phase < kPhases; ++phase) {
     v1::PhaseTimes::GetReflection()
         ->MutableMessage(reply.mutable_timing_ms(), v1::PhaseTimes::descriptor()->field(phase))

@@ -37,16 +37,6 @@ Json describe(const Message& message, const FieldDescriptor* field, int index) {
   }
 }
 
-/// Its keys are strings, and come sorted.
-Json describe_map(const Message& message, const FieldDescriptor* field) {
-  nlohmann::json sorted = nlohmann::json::object();
-  for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
-    const Json entry = describe(message, field, i);
-    sorted[entry.value("key", "")] = entry.value("value", std::int64_t{0});
-  }
-  return sorted;
-}
-
 /// Unlike protobuf's own mapping, this keeps 64-bit integers as numbers and gives enums their plain words.
 /// Raw arrays are left to the caller.
 Json describe(const Message& message) {
@@ -55,9 +45,7 @@ Json describe(const Message& message) {
   for (int number = 0; number < message.GetDescriptor()->field_count(); ++number) {
     const FieldDescriptor* field = message.GetDescriptor()->field(number);
     if (field->type() == FieldDescriptor::TYPE_BYTES) continue;
-    if (field->is_map()) {
-      object[field->name()] = describe_map(message, field);
-    } else if (field->is_repeated()) {
+    if (field->is_repeated()) {
       Json& array = object[field->name()] = Json::array();
       for (int i = 0; i < fields.FieldSize(message, field); ++i) array.push_back(describe(message, field, i));
     } else if (!field->has_presence() || fields.HasField(message, field)) {

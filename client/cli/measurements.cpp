@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <vector>
 
 #include "client/cli/layout.hpp"
@@ -37,12 +36,12 @@ std::vector<std::string> event_row(const v1::Event& event, double peak_bandwidth
 }
 
 /// Such as "3 (2 max-iterations, 1 stagnation)".
-std::string by_kind(const google::protobuf::Map<std::string, std::int64_t>& counts) {
+std::string by_kind(const google::protobuf::RepeatedPtrField<v1::Tally>& tallies) {
   std::int64_t all = 0;
   std::vector<std::string> kinds;
-  for (const auto& [kind, count] : std::map<std::string, std::int64_t>(counts.begin(), counts.end())) {
-    all += count;
-    kinds.push_back(fmt::format("{} {}", grouped(count), kind));
+  for (const v1::Tally& tally : tallies) {
+    all += tally.count();
+    kinds.push_back(fmt::format("{} {}", grouped(tally.count()), tally.name()));
   }
   return all == 0 ? "0" : fmt::format("{} ({})", grouped(all), fmt::join(kinds, ", "));
 }

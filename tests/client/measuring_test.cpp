@@ -10,7 +10,6 @@ namespace warmsolve::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::Pair;
 using ::testing::StartsWith;
 
 using Measuring = PathTest;
@@ -36,6 +35,11 @@ std::vector<std::string> outermost(const v1::SolveReport& report) {
 
 std::int64_t array_bytes(const Csr& a) {
   return 4 * std::ssize(a.offsets) + (4 + 8) * std::ssize(a.values);
+}
+
+auto is_tally(const std::string& name, std::int64_t count) {
+  return ::testing::AllOf(::testing::Property(&v1::Tally::name, name),
+                          ::testing::Property(&v1::Tally::count, count));
 }
 
 double phases_of(const v1::Timing& timing) {
@@ -171,8 +175,8 @@ TEST_P(Metrics, CountWhatTheRepliesSay) {
                                       first.columns(2).iterations() + 6);
   EXPECT_EQ(metrics.multiplies(), 3);
   EXPECT_EQ(metrics.updates(), 1);
-  EXPECT_THAT(metrics.failures(), ElementsAre(Pair("max-iterations", 3)));
-  EXPECT_THAT(metrics.errors(), ElementsAre(Pair("invalid-input", 1)));
+  EXPECT_THAT(metrics.failures(), ElementsAre(is_tally("max-iterations", 3)));
+  EXPECT_THAT(metrics.errors(), ElementsAre(is_tally("invalid-input", 1)));
   const v1::PhaseTimes& times = metrics.timing_ms();
   EXPECT_EQ(times.queue().count(), 4);
   EXPECT_EQ(times.upload().count(), 2);
