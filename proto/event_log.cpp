@@ -66,13 +66,14 @@ void insert_copies(v1::EventLog& log, int place, const char* name, const v1::Cop
 
 /// The waits for a streamed matrix's blocks, which the solver logs inside its product.
 bool is_streaming(const v1::Event& event) {
-  return event.depth() > 0 && event.name() == kCopyIn;
+  return event.name() == "MatStream";
 }
 
 v1::Copies vectors_to_device(const v1::SolveReport& report) {
   v1::Copies copies = report.transfers().to_device();
   for (const v1::Event& event : report.log().events()) {
     if (!is_streaming(event)) continue;
+    copies.clear_device_ms();
     copies.set_count(copies.count() - event.count());
     copies.set_bytes(copies.bytes() - static_cast<std::int64_t>(event.bytes()));
   }

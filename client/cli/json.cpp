@@ -92,6 +92,19 @@ Json describe(const Updated& updated) {
   return describe(updated.report);
 }
 
+Json by_name(const google::protobuf::RepeatedPtrField<v1::Tally>& tallies) {
+  Json object = Json::object();
+  for (const v1::Tally& tally : tallies) object[tally.name()] = tally.count();
+  return object;
+}
+
+Json describe(const v1::MetricsReply& metrics) {
+  Json object = describe(static_cast<const Message&>(metrics));
+  object["failures"] = by_name(metrics.failures());
+  object["errors"] = by_name(metrics.errors());
+  return object;
+}
+
 Json describe(const Dropped& dropped) {
   return {{"dropped", dropped.session}};
 }

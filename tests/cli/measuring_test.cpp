@@ -45,7 +45,7 @@ TEST_P(MeasuringCommands, ShowTheEventsOfASolveAndOfAProduct) {
 }
 
 TEST_P(MeasuringCommands, ShowTheMetricsOfASessionAndOfTheDaemon) {
-  EXPECT_EQ(json({"metrics"})["failures"], Json::array());
+  EXPECT_EQ(json({"metrics"})["failures"], Json::object());
   json({"upload", chain(50), "--name", "a", "--method", "cg", "--pc", "jacobi"});
   json({"solve", "@a", "--max-iterations", "2", "--repeat", "3"}, 1);
   json({"solve", chain(20, "other.mtx")});
@@ -53,7 +53,7 @@ TEST_P(MeasuringCommands, ShowTheMetricsOfASessionAndOfTheDaemon) {
   const Json own = json({"metrics", "@a"});
   EXPECT_EQ(own["name"], "a");
   EXPECT_EQ(own["iterations"], 6);
-  EXPECT_EQ(own["failures"], Json::parse(R"([{"name": "max-iterations", "count": 3}])"));
+  EXPECT_EQ(own["failures"], (Json{{"max-iterations", 3}}));
   EXPECT_EQ(own["timing_ms"]["solve"]["count"], 3);
   EXPECT_EQ(own["saved"]["requests"], 2);
   EXPECT_EQ(json({"metrics"})["solves"], 4);

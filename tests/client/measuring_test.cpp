@@ -83,11 +83,9 @@ TEST_P(Measuring, ALogTellsAStreamedMatrixFromTheVectors) {
       client().upload(view_dense(kOrder, kOrder, a, v1::LAYOUT_DENSE), {.resident_limit = 0});
   std::vector<double> x(kOrder, 1);
   const v1::SolveReport report = session.multiply(x, x, with({{"log-view", "true"}}));
-  std::vector<double> copied;
-  for (const v1::Event& event : report.log().events()) {
-    if (event.name() == "CopyToDevice") copied.push_back(event.bytes());
-  }
-  EXPECT_THAT(copied, ElementsAre(8 * kOrder, 8 * kOrder * kOrder));
+  EXPECT_EQ(find(report, "CopyToDevice").count(), 1);
+  EXPECT_EQ(find(report, "CopyToDevice").bytes(), 8 * kOrder);
+  EXPECT_EQ(find(report, "MatStream").bytes(), 8 * kOrder * kOrder);
   EXPECT_EQ(find(report, "MatMult").flops(), 2 * kOrder * kOrder);
   EXPECT_EQ(session.metrics().bytes_to_device(), 8 * kOrder + 8 * kOrder * kOrder);
 }

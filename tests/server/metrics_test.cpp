@@ -96,7 +96,7 @@ TEST(Verdict, GoesByTheKernelsAndNotByTheSlowedClock) {
   EXPECT_EQ(bound_of(copying), v1::BOUND_TRANSFER);
 
   v1::SolveReport streamed = busy;
-  streamed.mutable_log()->mutable_events(1)->set_name("CopyToDevice");
+  streamed.mutable_log()->mutable_events(1)->set_name("MatStream");
   EXPECT_EQ(bound_of(streamed), v1::BOUND_TRANSFER);
 
   v1::SolveReport cold = busy;

@@ -3,6 +3,7 @@
 #include <google/protobuf/descriptor.h>
 
 #include "proto/options.hpp"
+#include "warmsolve/v1/metrics.pb.h"
 
 namespace warmsolve::python {
 namespace {
@@ -51,12 +52,12 @@ nb::object element_of(const Message& message, const Field* field, int index) {
 
 nb::object value_of(const Message& message, const Field* field) {
   const Reflection& fields = *message.GetReflection();
-  if (field->is_map()) {
+  if (field->message_type() == v1::Tally::descriptor()) {
     nb::dict map;
     for (int i = 0; i < fields.FieldSize(message, field); ++i) {
       const Message& entry = fields.GetRepeatedMessage(message, field, i);
-      map[element_of(entry, field->message_type()->map_key(), 0)] =
-          element_of(entry, field->message_type()->map_value(), 0);
+      map[element_of(entry, field->message_type()->field(0), 0)] =
+          element_of(entry, field->message_type()->field(1), 0);
     }
     return map;
   }
