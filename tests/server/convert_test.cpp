@@ -17,7 +17,8 @@ TEST(SolverOptions, TakeEveryDeclaredOption) {
                                      {"amg-threshold", "0.125"}, {"amg-sweeps", "2"},
                                      {"amg-precision", "full"},  {"history", "true"},
                                      {"guess", "history"},       {"transpose", "false"},
-                                     {"adjoint", "true"},        {"log-view", "true"}});
+                                     {"adjoint", "true"},        {"log-view", "true"},
+                                     {"dense-block", "13"}});
   ASSERT_EQ(given_options(given).size(), option_specs().size());
 
   const solvers::SolveOptions result = server::to_solver(given);
@@ -42,6 +43,7 @@ TEST(SolverOptions, TakeEveryDeclaredOption) {
   EXPECT_TRUE(result.amg.full_precision);
   EXPECT_TRUE(result.keep_history);
   EXPECT_TRUE(result.log_events);
+  EXPECT_EQ(result.dense_block, 13);
   EXPECT_EQ(result.guess, solvers::Guess::history);
   EXPECT_EQ(result.orientation, solvers::Orientation::adjoint);
 }

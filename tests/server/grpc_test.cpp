@@ -104,6 +104,25 @@ TEST_P(Grpc, SolvesInOneUnaryCall) {
   EXPECT_THAT(solve(request, reply), IsStatus(grpc::NOT_FOUND, "@b"));
 }
 
+TEST_P(Grpc, MultipliesInOneUnaryCallThatItsReplyFits) {
+  start();
+  constexpr int kRows = 200;
+  client().upload(view_dense(kRows, 1, distinct_numbers(kRows)), {.name = "a"});
+  v1::SolveRequest request;
+  request.set_session("@a");
+  request.set_b(raw({3}));
+  v1::SolveReply reply;
+  EXPECT_THAT(solve(request, reply), IsStatus(grpc::INVALID_ARGUMENT, "200 x 1, not square"));
+  request.set_multiply(true);
+  ASSERT_THAT(solve(request, reply), IsStatus(grpc::OK, ""));
+  EXPECT_EQ(reply.x(), raw(distinct_numbers(kRows, 3)));
+
+  request.set_columns(50'000);
+  EXPECT_THAT(solve(request, reply), IsStatus(grpc::INVALID_ARGUMENT, "b has 8 bytes"));
+  request.set_b(raw(std::vector<double>(50'000)));
+  EXPECT_THAT(solve(request, reply), IsStatus(grpc::RESOURCE_EXHAUSTED, "too many for one message"));
+}
+
 TEST_P(Grpc, UpdatesASessionBetweenTwoSolvesOfOneOpenStream) {
   start();
   v1::Solver::Stub stub(channel());
