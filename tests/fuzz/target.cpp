@@ -83,12 +83,12 @@ bool check_file(const std::string& path, PetscScalar scalar) {
 }  // namespace
 
 bool check_readers(std::string_view bytes) {
-  static const int kFile = memfd_create("fuzz", MFD_CLOEXEC);
+  static const int file = memfd_create("fuzz", MFD_CLOEXEC);
   const std::string contents = bytes.starts_with("@@") ? zipped(bytes) : std::string(bytes);
   require(
-      ftruncate(kFile, 0) == 0 && pwrite(kFile, contents.data(), contents.size(), 0) == std::ssize(contents),
+      ftruncate(file, 0) == 0 && pwrite(file, contents.data(), contents.size(), 0) == std::ssize(contents),
       "(the input could not be written)");
-  const std::string path = fmt::format("/proc/self/fd/{}", kFile);
+  const std::string path = fmt::format("/proc/self/fd/{}", file);
   if (bytes.starts_with('\0')) {
     for (const auto scalar : {PetscScalar::float32, PetscScalar::complex128, PetscScalar::complex64}) {
       check_file(path, scalar);

@@ -61,9 +61,10 @@ TEST_F(Petsc, TheVectorsAreTheRightHandSideAndTheGuess) {
   const std::string index_set = big_endian({kIndexSet, 2, 1, 0});
   const std::string other_matrix = pattern() + big_endian({1.0, 1.0, 1.0});
   const std::string bag = big_endian({1211219, 99});
-  for (const std::string& bytes :
-       {petsc_matrix() + b, b + petsc_matrix(), petsc_matrix() + index_set + b + bag,
-        petsc_matrix() + other_matrix + b, petsc_matrix() + b + big_endian({kVec, 3, 0})}) {
+  const std::vector<std::string> files{
+      petsc_matrix() + b, b + petsc_matrix(), petsc_matrix() + index_set + b + bag,
+      petsc_matrix() + other_matrix + b, petsc_matrix() + b + big_endian({kVec, 3, 0})};
+  for (const std::string& bytes : files) {
     EXPECT_EQ(matrix(bytes), kMatrix);
     EXPECT_EQ(system(bytes).rhs, (DenseBlock{2, 1, {2, 6}}));
   }

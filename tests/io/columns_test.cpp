@@ -10,8 +10,7 @@ TEST_F(Columns, OneColumnIsTheSameInEverySpelling) {
   for (const std::string& text : std::vector<std::string>{
            "1.500000000000000000e+00\n-2.000000000000000000e+00\n",
            "# a comment, with 3 commas,,\n% another\n  +1.5D0  # here too\n\n\t-2.\t",
-           "\xEF\xBB\xBF"
-           "1.5\r\n-2\r\n\x1a",
+           "\uFEFF1.5\r\n-2\r\n\x1a",
            "Loads of run 7\r\rb\r1.5\r\u22122\u00A0\r",
            utf16("b\r\n1.5\r\n-2\r\n"),
            "1,5\n-2\n",
