@@ -119,4 +119,5 @@ compile_algorithms(dense "${types}"
   dense/operator.cpp
   dense/refinement.cpp
   dense/storage.cpp
-  dense/system.cpp)
+  dense/system.cpp
+  dense/triangle.cpp)

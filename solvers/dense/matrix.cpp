@@ -31,19 +31,24 @@ void DenseMatrix::multiply(bool transposed, const Work* x, Work* y, Count column
     const Work* in = x + (across ? tile.first_row : tile.first_line);
     Work* out = y + (across ? tile.first_line : tile.first_row);
     const Event event(queue_, product_name(transposed), cost_of_pass(s.length, s.count, columns));
-    if (columns == 1 && (kOnGpu || s.entries() <= kMostEntriesByHand))
+    if (columns == 1 && s.entries() <= kMostEntriesByHand)
       return products_.multiply(s, across, in, {out, adds ? out : nullptr});
-    routines().multiply({s.values, s.length, s.count, s.stride, across, in, whole.inputs(across), out,
-                         whole.outputs(across), columns, 1, adds});
+    multiply_lines(s, across, {in, whole.inputs(across), out, whole.outputs(across), columns, 1, adds});
   });
+}
+
+void DenseMatrix::multiply_lines(Lines s, bool across, const Operands& operands) {
+  const auto [x, x_stride, y, y_stride, columns, weight, adds] = operands;
+  if (columns == 1 && kOnGpu) return products_.multiply(s, across, x, {y, adds ? y : nullptr, weight});
+  routines().multiply(
+      {s.values, s.length, s.count, s.stride, across, x, x_stride, y, y_stride, columns, weight, adds});
 }
 
 void DenseMatrix::subtract_product(bool transposed, const Work* x, Work* y, Count columns) {
   const Lines s = storage_.resident();
   const bool across = crosses(transposed);
   const Event event(queue_, product_name(transposed), cost_of_pass(s.length, s.count, columns));
-  routines().multiply({s.values, s.length, s.count, s.stride, across, x, s.inputs(across), y,
-                       s.outputs(across), columns, -1, true});
+  multiply_lines(s, across, {x, s.inputs(across), y, s.outputs(across), columns, -1, true});
 }
 
 void DenseMatrix::multiply(bool transposed, const Work* x, Sink sink, Terms terms) const {

@@ -6,6 +6,17 @@
 
 namespace warmsolve::solvers::WS_TYPE {
 
+/// The vectors in y = weight * S x, or in y += the same.
+struct Operands {
+  const Work* x;
+  Count x_stride;
+  Work* y;
+  Count y_stride;
+  Count columns;
+  double weight = 1;
+  bool adds = false;
+};
+
 /// A dense A and its products. `transposed` always means Aᵀ: callers get Aᴴ by conjugating the vectors.
 class DenseMatrix {
  public:
@@ -32,6 +43,9 @@ class DenseMatrix {
   /// Queues y = A x for columns that lie one after another, and reads A once. `side` is as for each_tile().
   void multiply(bool transposed, const Work* x, Work* y, Count columns, std::optional<Count> side,
                 const std::stop_token& stop, Copies& streamed);
+
+  /// Queues a product with any S or Sᵀ, and logs no event. All but a GPU's single column go to the library.
+  void multiply_lines(Lines s, bool across, const Operands& operands);
 
   // The rest need all of A resident.
 

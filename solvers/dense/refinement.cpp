@@ -65,15 +65,7 @@ class Refinement : RefinementTask {
   void run() {
     const bool from_zero =
         options.max_iterations > 0 && std::ranges::none_of(columns, &RefinedColumn::has_guess);
-    if (from_zero) {
-      copy(x, b, width_);
-      factors.solve(transposed, x, width_);
-    }
-    for (Count k = 0; k < width_; ++k) {
-      if (!from_zero && !columns[k].has_guess) clear(queue, x + k * n_, n_);
-    }
-    find_residuals();
-    const std::vector<TwoNorms> norms = norms_of_columns(queue, b, residuals_, n_, width_);
+    const std::vector<TwoNorms> norms = from_zero ? solve_from_zero() : measure_starts();
     for (Count k = 0; k < width_; ++k) {
       try {
         begin(k, norms[k].first, norms[k].second, from_zero);
@@ -92,6 +84,34 @@ class Refinement : RefinementTask {
   };
 
   void copy(Work* to, const Work* from, Count count) { queue.copy(to, from, count * n_ * sizeof(Work)); }
+
+  /// Those of b and of x's residuals.
+  std::vector<TwoNorms> measure() {
+    find_residuals();
+    return norms_of_columns(queue, b, residuals_, n_, width_);
+  }
+
+  std::vector<TwoNorms> measure_starts() {
+    for (Count k = 0; k < width_; ++k) {
+      if (!columns[k].has_guess) clear(queue, x + k * n_, n_);
+    }
+    return measure();
+  }
+
+  /// What the inverses give is final or is discarded, so they never change how a solve ends.
+  std::vector<TwoNorms> solve_from_zero() {
+    if (factors.has_inverses()) {
+      factors.solve(SolveBy::inverses, transposed, b, x, candidates_, width_);
+      std::vector<TwoNorms> norms = measure();
+      const auto misses = [&](const TwoNorms& column) {
+        return std::isfinite(column.first) && !(column.second <= std::max(rtol_ * column.first, atol_));
+      };
+      if (std::ranges::none_of(norms, misses)) return norms;
+      factors.drop_inverses();
+    }
+    factors.solve(SolveBy::substitution, transposed, b, x, candidates_, width_);
+    return measure();
+  }
 
   void find_residuals() {
     if (width_ > 1 && !(kSingle && factors.has_tiny_pivot())) {
@@ -131,8 +151,7 @@ class Refinement : RefinementTask {
     if (!std::isfinite(b_norm)) refuse(k, b, "the right-hand side", "the norm of the right-hand side");
     if (!solved && !std::isfinite(residual)) refuse(k, x, "the guess", "A times the starting point");
     column.residual_norm = solved || b_norm == 0 ? b_norm : residual;
-    states_[k] = {b_norm, options.rtol.value_or(default_rtol(kSingle)) *
-                              (options.relative_to == RelativeTo::rhs ? b_norm : column.residual_norm)};
+    states_[k] = {b_norm, rtol_ * (options.relative_to == RelativeTo::rhs ? b_norm : column.residual_norm)};
     tell(column, column.residual_norm);
     if (b_norm == 0) clear(queue, x + k * n_, n_);
     if (!solved || b_norm == 0) return decide(k, false);
@@ -143,8 +162,10 @@ class Refinement : RefinementTask {
 
   void refine(const std::vector<Count>& chosen) {
     const Count count = std::ssize(chosen);
-    for (Count k = 0; k < count; ++k) copy(candidates_ + k * n_, residuals_ + chosen[k] * n_, 1);
-    factors.solve(transposed, candidates_, count);
+    for (Count k = 0; k < count; ++k) {
+      if (chosen[k] > k) copy(residuals_ + k * n_, residuals_ + chosen[k] * n_, 1);
+    }
+    factors.solve(SolveBy::substitution, transposed, residuals_, candidates_, residuals_, count);
     for (Count k = 0; k < count; ++k) {
       add_to(queue, candidates_ + k * n_, x + chosen[k] * n_, n_);
       find_residual(chosen[k], candidates_ + k * n_);
@@ -174,7 +195,7 @@ class Refinement : RefinementTask {
   void decide(Count k, bool stalled) {
     const RefinedColumn& column = columns[k];
     if (column.residual_norm <= states_[k].relative_target) return finish(k, StopReason::rtol);
-    if (column.residual_norm <= options.atol.value_or(0)) return finish(k, StopReason::atol);
+    if (column.residual_norm <= atol_) return finish(k, StopReason::atol);
     if (stalled) return finish(k, StopReason::stagnation);
     if (column.stop->stop_requested()) return finish(k, StopReason::cancelled);
     if (column.iterations >= options.max_iterations) return finish(k, StopReason::max_iterations);
@@ -204,10 +225,12 @@ class Refinement : RefinementTask {
 
   Count n_ = matrix.storage().length();
   Count width_ = std::ssize(columns);
+  double rtol_ = options.rtol.value_or(default_rtol(kSingle));
+  double atol_ = options.atol.value_or(0);
   Work* residuals_ = spare;
   Work* candidates_ = spare + width_ * n_;
   std::vector<State> states_;
-  std::vector<Count> active_;  ///< The columns that need another round.
+  std::vector<Count> active_;  ///< The columns that need another round, in their order.
 };
 
 }  // namespace

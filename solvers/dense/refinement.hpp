@@ -34,7 +34,7 @@ struct RefinementTask {
 
 /// Goes in rounds, by the rule of solve_columns(): each solves for the residuals, and a column ends when it
 /// meets its tolerance or a round fails to halve its residual. Columns that have no guess and need one round
-/// cost one call of the library, one product and one wait.
+/// cost one solve with the factors, one product and one wait.
 void solve_and_refine(const RefinementTask& task);
 
 }  // namespace warmsolve::solvers::WS_TYPE

@@ -29,7 +29,16 @@ struct MatrixProduct {
 struct SquareFactors {
   void* values;
   Count order;
-  Count* pivots;  ///< Room for `order` of them; null for Cholesky.
+  Count* pivots;  ///< Takes the row that each was exchanged with, counting from 1. Null for Cholesky.
+};
+
+/// A triangle T of a square matrix. The rest is not read.
+struct DenseTriangle {
+  const void* values;
+  Count order;
+  Count stride;
+  bool lower;
+  bool unit_diagonal;
 };
 
 /// For one scalar type. Its members throw Error.
@@ -42,8 +51,9 @@ class Routines {
   /// Waits. False if a pivot was zero, or for Cholesky, not positive. LU's factors are complete even so.
   virtual bool factor(const SquareFactors& factors) = 0;
 
-  /// Overwrites the columns of x, which lie one after another. Only LU's factors can be transposed.
-  virtual void solve(const SquareFactors& factors, bool transposed, void* x, Count columns) = 0;
+  /// Overwrites the columns of x with T⁻¹x or T⁻ᵀx.
+  virtual void substitute(const DenseTriangle& triangle, bool transposed, void* x, Count x_stride,
+                          Count columns) = 0;
 };
 
 /// On a GPU, the first call loads the libraries. Work space comes from the queue. Throws Error.

@@ -222,7 +222,7 @@ class DenseSystem final : public SystemBase {
   bool narrow() override {
     bool was_wide = matrix_.storage().narrow();
     for (auto& [transposed, solver] : solvers_) was_wide |= solver.narrow();
-    return was_wide;
+    return was_wide || (factors_ && factors_->drop_inverses());
   }
 
   void publish_info() override {

@@ -12,10 +12,12 @@ using In = const void*;
 using Gemv = void(const char*, Int, Int, In, In, Int, In, Int, In, void*, Int, std::size_t);
 using Gemm = void(const char*, const char*, Int, Int, Int, In, In, Int, In, Int, In, void*, Int, std::size_t,
                   std::size_t);
-using Getrf = void(Int, Int, void*, Int, void*, int*);
-using Getrs = void(const char*, Int, Int, In, Int, In, void*, Int, int*, std::size_t);
+using Getrf = void(Int, Int, void*, Int, int*, int*);
 using Potrf = void(const char*, Int, void*, Int, int*, std::size_t);
-using Potrs = void(const char*, Int, Int, In, Int, void*, Int, int*, std::size_t);
+using Trsv = void(const char*, const char*, const char*, Int, In, Int, void*, Int, std::size_t, std::size_t,
+                  std::size_t);
+using Trsm = void(const char*, const char*, const char*, const char*, Int, Int, In, In, Int, void*, Int,
+                  std::size_t, std::size_t, std::size_t, std::size_t);
 
 }  // namespace
 
@@ -24,9 +26,9 @@ extern "C" {
 Gemv dgemv_, sgemv_, zgemv_, cgemv_;
 Gemm dgemm_, sgemm_, zgemm_, cgemm_;
 Getrf dgetrf_, sgetrf_, zgetrf_, cgetrf_;
-Getrs dgetrs_, sgetrs_, zgetrs_, cgetrs_;
 Potrf dpotrf_, spotrf_, zpotrf_, cpotrf_;
-Potrs dpotrs_, spotrs_, zpotrs_, cpotrs_;
+Trsv dtrsv_, strsv_, ztrsv_, ctrsv_;
+Trsm dtrsm_, strsm_, ztrsm_, ctrsm_;
 }
 // NOLINTEND(readability-identifier-naming,readability-isolate-declaration)
 
@@ -37,16 +39,16 @@ struct Functions {
   Gemv* gemv;
   Gemm* gemm;
   Getrf* getrf;
-  Getrs* getrs;
   Potrf* potrf;
-  Potrs* potrs;
+  Trsv* trsv;
+  Trsm* trsm;
 };
 
 /// In the order of ScalarType.
-constexpr std::array kFunctions{Functions{dgemv_, dgemm_, dgetrf_, dgetrs_, dpotrf_, dpotrs_},
-                                Functions{sgemv_, sgemm_, sgetrf_, sgetrs_, spotrf_, spotrs_},
-                                Functions{zgemv_, zgemm_, zgetrf_, zgetrs_, zpotrf_, zpotrs_},
-                                Functions{cgemv_, cgemm_, cgetrf_, cgetrs_, cpotrf_, cpotrs_}};
+constexpr std::array kFunctions{Functions{dgemv_, dgemm_, dgetrf_, dpotrf_, dtrsv_, dtrsm_},
+                                Functions{sgemv_, sgemm_, sgetrf_, spotrf_, strsv_, strsm_},
+                                Functions{zgemv_, zgemm_, zgetrf_, zpotrf_, ztrsv_, ztrsm_},
+                                Functions{cgemv_, cgemm_, cgetrf_, cpotrf_, ctrsv_, ctrsm_}};
 
 /// An argument by reference, which lasts for the call.
 struct Number {
@@ -77,20 +79,26 @@ class Lapack final : public Routines {
     const Number n(factors.order);
     int failure = 0;
     if (factors.pivots != nullptr) {
-      call_.getrf(n, n, factors.values, n, factors.pivots, &failure);
+      std::vector<int> pivots(factors.order);
+      call_.getrf(n, n, factors.values, n, pivots.data(), &failure);
+      std::ranges::copy(pivots, factors.pivots);
     } else {
       call_.potrf("L", n, factors.values, n, &failure, 1);
     }
     return failure == 0;
   }
 
-  void solve(const SquareFactors& factors, bool transposed, void* x, Count columns) override {
-    const Number n(factors.order);
-    int failure = 0;
-    if (factors.pivots == nullptr)
-      return call_.potrs("L", n, Number(columns), factors.values, n, x, n, &failure, 1);
-    call_.getrs(transposed ? "T" : "N", n, Number(columns), factors.values, n, factors.pivots, x, n, &failure,
-                1);
+  void substitute(const DenseTriangle& t, bool transposed, void* x, Count x_stride, Count columns) override {
+    const char* half = t.lower ? "L" : "U";
+    const char* operation = transposed ? "T" : "N";
+    const char* diagonal = t.unit_diagonal ? "U" : "N";
+    if (columns == 1) {
+      return call_.trsv(half, operation, diagonal, Number(t.order), t.values, Number(t.stride), x, Number(1),
+                        1, 1, 1);
+    }
+    const Coefficient one(1, type_);
+    call_.trsm("L", half, operation, diagonal, Number(t.order), Number(columns), &one, t.values,
+               Number(t.stride), x, Number(x_stride), 1, 1, 1, 1);
   }
 
  private:

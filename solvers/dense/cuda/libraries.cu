@@ -22,8 +22,11 @@ const Cublas& cublas() {
     library.find("cublasSetStream_v2", found.set_stream);
     library.find("cublasSetWorkspace_v2", found.set_workspace);
     library.find("cublasGetStatusString", found.describe);
-    for (std::size_t k = 0; k < found.gemm.size(); ++k)
+    for (std::size_t k = 0; k < found.gemm.size(); ++k) {
       library.find(text("cublas", "DSZC"[k], "gemm_v2"), found.gemm[k]);
+      library.find(text("cublas", "DSZC"[k], "trsv_v2"), found.trsv[k]);
+      library.find(text("cublas", "DSZC"[k], "trsm_v2"), found.trsm[k]);
+    }
     return found;
   }();
   return functions;
@@ -38,10 +41,8 @@ const Cusolver& cusolver() {
     library.find("cusolverDnSetStream", found.set_stream);
     library.find("cusolverDnXgetrf_bufferSize", found.getrf_work);
     library.find("cusolverDnXgetrf", found.getrf);
-    library.find("cusolverDnXgetrs", found.getrs);
     library.find("cusolverDnXpotrf_bufferSize", found.potrf_work);
     library.find("cusolverDnXpotrf", found.potrf);
-    library.find("cusolverDnXpotrs", found.potrs);
     return found;
   }();
   return functions;

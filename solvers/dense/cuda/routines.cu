@@ -72,7 +72,6 @@ class CudaRoutines final : public Routines {
   void multiply(const MatrixProduct& p) override {
     const Coefficient alpha(p.weight, type_);
     const Coefficient beta(p.adds ? 1 : 0, type_);
-    const auto number = [](Count count) { return static_cast<int>(count); };
     check_blas(
         cublas().gemm.at(static_cast<std::size_t>(type_))(
             handles_.blas, operation(p.transposed), CUBLAS_OP_N, number(p.transposed ? p.columns : p.rows),
@@ -107,15 +106,18 @@ class CudaRoutines final : public Routines {
     return to_host(queue_, failure_.data(), 1).front() == 0;
   }
 
-  void solve(const SquareFactors& factors, bool transposed, void* x, Count columns) override {
-    const auto [values, n, pivots] = factors;
-    const cudaDataType type = data_type();
-    check_solver(pivots != nullptr
-                     ? cusolver().getrs(handles_.solver, handles_.params, operation(transposed), n, columns,
-                                        type, values, n, pivots, type, x, n, failure_.data())
-                     : cusolver().potrs(handles_.solver, handles_.params, kLower, n, columns, type, values, n,
-                                        type, x, n, failure_.data()),
-                 "solving");
+  void substitute(const DenseTriangle& t, bool transposed, void* x, Count x_stride, Count columns) override {
+    const auto type = static_cast<std::size_t>(type_);
+    const cublasFillMode_t half = t.lower ? kLower : CUBLAS_FILL_MODE_UPPER;
+    const cublasDiagType_t diagonal = t.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
+    const Coefficient one(1, type_);
+    check_blas(columns == 1
+                   ? cublas().trsv.at(type)(handles_.blas, half, operation(transposed), diagonal,
+                                            number(t.order), t.values, number(t.stride), x, 1)
+                   : cublas().trsm.at(type)(handles_.blas, CUBLAS_SIDE_LEFT, half, operation(transposed),
+                                            diagonal, number(t.order), number(columns), &one, t.values,
+                                            number(t.stride), x, number(x_stride)),
+               "solving");
   }
 
  private:
@@ -126,6 +128,8 @@ class CudaRoutines final : public Routines {
     constexpr Count kLeast = 16 << 10;
     return std::clamp<Count>(queue.budget().free() / 16 / kLeast * kLeast, kLeast, 32 << 20);
   }
+
+  static int number(Count count) { return static_cast<int>(count); }
 
   static cublasOperation_t operation(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
