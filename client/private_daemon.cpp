@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
@@ -39,13 +41,17 @@ void await(std::string_view what, Done done) {
 }
 
 /// Runs in a child of a threaded process, so it makes system calls only. The daemon keeps nothing of the
-/// caller's: no terminal, working directory, blocked signal or descriptor, but for `lifeline` as number 3.
+/// caller's: no terminal, working directory, blocked signal, binding to cores (as an MPI rank has) or
+/// descriptor, but for `lifeline` as number 3.
 [[noreturn]] void become_daemon(const char* const* argv, const char* log, int lifeline) {
   setsid();
   if (fork() != 0) _exit(0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
+  cpu_set_t every_core;  // The kernel narrows it to the control group's.
+  std::memset(&every_core, 0xff, sizeof every_core);
+  sched_setaffinity(0, sizeof every_core, &every_core);
   constexpr int kLifeline = 3;
   dup2(lifeline, kLifeline);
   fcntl(kLifeline, F_SETFD, 0);

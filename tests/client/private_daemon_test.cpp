@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include <fstream>
 #include <list>
 #include <set>
@@ -54,6 +56,18 @@ TEST_F(PrivateDaemon, IsStartedOnceByRacingClientsAndAgainAfterAStop) {
   Process later({program("probe_client")}, environment());
   ASSERT_EQ(later.wait(), 0) << later.errors();
   EXPECT_FALSE(pids.contains(later.output()));
+}
+
+TEST_F(PrivateDaemon, IsNotBoundToTheCoresOfTheClientThatStartsIt) {
+  cpu_set_t own;
+  ASSERT_EQ(sched_getaffinity(0, sizeof own, &own), 0);
+  if (CPU_COUNT(&own) == 1) GTEST_SKIP() << "there is only one core";
+  Process client({"/usr/bin/taskset", "-c", std::to_string(sched_getcpu()), program("probe_client")},
+                 environment());
+  ASSERT_EQ(client.wait(), 0) << client.errors();
+  cpu_set_t daemons;
+  ASSERT_EQ(sched_getaffinity(std::stoi(client.output()), sizeof daemons, &daemons), 0);
+  EXPECT_GE(CPU_COUNT(&daemons), CPU_COUNT(&own));
 }
 
 TEST_F(PrivateDaemon, IsNotTrustedInADirectoryThatOthersCanReach) {
