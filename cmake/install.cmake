@@ -18,6 +18,7 @@ install(DIRECTORY proto/warmsolve DESTINATION ${CMAKE_INSTALL_DATADIR}/warmsolve
 install(FILES LICENSE README.md TYPE DOC COMPONENT client)
 install(DIRECTORY docs TYPE DOC COMPONENT client)
 
+install(TARGETS warmsolve_messages LIBRARY COMPONENT client NAMELINK_COMPONENT development)
 install(TARGETS warmsolve_client warmsolve_proto COMPONENT development)
 install(DIRECTORY ${public_headers} ${PROJECT_BINARY_DIR}/proto/generated/warmsolve TYPE INCLUDE
         COMPONENT development FILES_MATCHING PATTERN *.hpp PATTERN *.pb.h)

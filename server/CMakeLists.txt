@@ -13,3 +13,4 @@ target_link_libraries(warmsolve_server PUBLIC warmsolve_proto warmsolve_solvers 
 
 add_executable(warmsolved main.cpp)
 target_link_libraries(warmsolved PRIVATE warmsolve_server CLI11::CLI11)
+set_target_properties(warmsolved PROPERTIES WARMSOLVE_STANDALONE ON)

@@ -10,8 +10,9 @@ target_include_directories(warmsolve_c INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRE
 target_link_options(warmsolve_c PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete LINKER:--as-needed)
 set_target_properties(warmsolve_c PROPERTIES
-  OUTPUT_NAME warmsolve EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION 0
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  OUTPUT_NAME warmsolve EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH $ORIGIN
+  BUILD_WITH_INSTALL_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 file(RELATIVE_PATH prefix_from_pc /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
 string(REGEX REPLACE "/$" "" prefix_from_pc ${prefix_from_pc})

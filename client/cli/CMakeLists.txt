@@ -18,3 +18,4 @@ add_executable(warmsolve
   text.cpp update.cpp)
 target_compile_definitions(warmsolve PRIVATE WARMSOLVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warmsolve PRIVATE warmsolve_client warmsolve_problems warmsolve_reports CLI11::CLI11)
+set_target_properties(warmsolve PROPERTIES WARMSOLVE_STANDALONE ON)

@@ -25,3 +25,6 @@ flags=$(PKG_CONFIG_PATH=$prefix/$2/pkgconfig pkg-config --cflags --libs warmsolv
 # shellcheck disable=SC2086 # The flags are words.
 "$CXX" -std=c++20 "$examples/heat.cpp" $flags -o by-pkg-config
 ./by-pkg-config
+
+# The C library finds all that it needs, and shares the messages with a program that has the C++ client.
+LD_PRELOAD=$prefix/$2/libwarmsolve.so.0 by-cmake/heat

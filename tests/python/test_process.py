@@ -1,5 +1,6 @@
 """What the package owes the interpreter: Ctrl-C, the GIL, forks, the exit, and other users of gRPC."""
 
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -177,6 +178,30 @@ def test_it_lives_beside_grpcio_and_protobuf(daemon, imports):
             print(version == warmsolve.__version__, x)
     """
     assert run_python(body) == "True [2. 2.]\n" * 2
+
+
+@pytest.mark.parametrize("scope", ["RTLD_LOCAL", "RTLD_GLOBAL"])  # PETSc loads its plug-ins in the second.
+@pytest.mark.parametrize("package_first", [False, True])
+def test_it_lives_beside_the_c_library(scope, package_first):
+    library = Path(shutil.which("warmsolved")).parents[1] / "lib/libwarmsolve.so.0"
+    if not library.exists():
+        pytest.skip(f"there is no {library}")
+    body = f"""
+        import ctypes
+        {"import warmsolve" if package_first else ""}
+        c, client = ctypes.CDLL({str(library)!r}, ctypes.{scope}), ctypes.c_void_p()
+        import warmsolve
+        {MATRIX}
+        options, session = ctypes.c_void_p(), ctypes.c_void_p()
+        own = warmsolve.upload(matrix, method="cg")
+        print(c.warmsolve_connect(None, ctypes.byref(client)),
+              c.warmsolve_open(client, own.id.encode(), ctypes.byref(session)),
+              c.warmsolve_options_create(ctypes.byref(options)),
+              c.warmsolve_options_set(options, b"rtol", b"1e-9"))
+        x = (ctypes.c_double * 2)(8, 8)
+        print(c.warmsolve_solve(session, 0, ctypes.c_int64(2), x, x, None, options, None), own.solve(x).x)
+    """
+    assert run_python(body) == "0 0 0 0\n0 [2. 2.]\n"
 
 
 def test_the_private_daemon_starts_or_the_error_says_how_to_install_one(folder):
