@@ -105,6 +105,36 @@ static PetscErrorCode share_outcome(KSP ksp, const warmsolve_report* report, Out
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode send_and_solve(KSP ksp, const Block* block, PetscInt rows, warmsolve_report* report,
+                                     int* status) {
+  const int packed = block->columns == 1 || (block->b_stride == rows && block->x_stride == rows);
+  PetscFunctionBegin;
+  PetscCall(send_operators(ksp, status));
+  if (*status == WARMSOLVE_OK && plugin_of(ksp)->ranks == 1 && packed) {
+    *status = ask_daemon(ksp, block->b, block->x, (size_t)rows * block->columns, block->has_guess, report);
+    PetscCall(share_status(ksp, status));
+  } else if (*status == WARMSOLVE_OK) {
+    PetscCall(solve_gathered(ksp, block, rows, report, status));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Starts afresh once if the daemon has restarted or dropped the session, since PETSc still has the matrix. */
+static PetscErrorCode solve_persistently(KSP ksp, const Block* block, PetscInt rows, warmsolve_report* report,
+                                         int* status) {
+  Plugin* self = plugin_of(ksp);
+  PetscFunctionBegin;
+  PetscCall(send_and_solve(ksp, block, rows, report, status));
+  if (*status != WARMSOLVE_UNAVAILABLE && *status != WARMSOLVE_NOT_FOUND) PetscFunctionReturn(PETSC_SUCCESS);
+  if (self->uploads == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscInfo(ksp, "uploading again: %s\n", self->message));
+  PetscCall(forget_operators(ksp));
+  warmsolve_disconnect(self->client);
+  self->client = NULL;
+  PetscCall(send_and_solve(ksp, block, rows, report, status));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* Sets the KSP's reason, iterations and norm, unless `status` is an error. */
 static PetscErrorCode solve_columns(KSP ksp, const Block* block, warmsolve_report* report, Outcome* outcome,
                                     int* status) {
@@ -122,14 +152,7 @@ static PetscErrorCode solve_columns(KSP ksp, const Block* block, warmsolve_repor
   if (rows > 0 && block->columns > 0) {
     PetscCall(take_over_pc(ksp));
     PetscCall(choose_options(ksp, block->from_initial, block->with_norms));
-    PetscCall(send_operators(ksp, status));
-    const int packed = block->columns == 1 || (block->b_stride == rows && block->x_stride == rows);
-    if (*status == WARMSOLVE_OK && plugin_of(ksp)->ranks == 1 && packed) {
-      *status = ask_daemon(ksp, block->b, block->x, (size_t)rows * block->columns, block->has_guess, report);
-      PetscCall(share_status(ksp, status));
-    } else if (*status == WARMSOLVE_OK) {
-      PetscCall(solve_gathered(ksp, block, rows, report, status));
-    }
+    PetscCall(solve_persistently(ksp, block, rows, report, status));
     if (*status == WARMSOLVE_OK) PetscCall(share_outcome(ksp, report, outcome));
   }
   if (*status == STATUS_NOT_FINITE) *outcome = (Outcome){.reason = KSP_DIVERGED_NANORINF, .norm = NAN};

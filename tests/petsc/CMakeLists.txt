@@ -5,7 +5,7 @@ endif()
 
 add_executable(petsc_cases fixture.c operator_cases.c solve_cases.c)
 target_link_libraries(petsc_cases PRIVATE warmsolve_petsc_package)
-add_dependencies(petsc_test petsc_cases petscwarmsolve warmsolved)
+add_dependencies(petsc_test petsc_cases petscwarmsolve warmsolve warmsolved)
 
 # PETSc's own examples, from where it installed them.
 foreach(example ksp/ksp/tutorials/ex2 snes/tutorials/ex19)

@@ -137,11 +137,29 @@ int count_of(const char* event) {
   return info.count;
 }
 
+/* The command ends the daemon. */
+static void solve_around(const char* command) {
+  Problem p = begin(stencil(0, 0), "");
+  for (int round = 0; round < 3; ++round) {
+    FILE* output;
+    if (round == 2) OK(MatScale(p.matrix, 2));
+    check_solves(&p);
+    OK(PetscPOpen(PETSC_COMM_WORLD, NULL, command, "w", &output));
+    OK(PetscPClose(PETSC_COMM_WORLD, output));
+  }
+  end(&p);
+}
+
 int main(int argc, char** argv) {
+  const char* command = getenv("BETWEEN_SOLVES");
   OK(PetscInitialize(&argc, &argv, NULL, NULL));
   OK(PetscLogDefaultBegin());
-  run_operator_cases();
-  run_solve_cases();
+  if (command != NULL) {
+    solve_around(command);
+  } else {
+    run_operator_cases();
+    run_solve_cases();
+  }
   OK(PetscPrintf(PETSC_COMM_WORLD, "passed\n"));
   OK(PetscOptionsClear(NULL));
   return PetscFinalize();

@@ -33,6 +33,7 @@ class Petsc : public DeviceTest {
     if (IsSkipped()) return;
     if (!std::filesystem::exists(program("petsc_ex19"))) GTEST_SKIP() << "no PETSc, or not its examples";
     daemon = std::make_unique<Daemon>(GetParam(), std::vector<std::string>{"--log-level", "debug"});
+    environment = {"WARMSOLVE_SERVER=" + daemon->address()};
   }
 
   /// Standard output, then standard error.
@@ -44,11 +45,12 @@ class Petsc : public DeviceTest {
     std::istringstream words(options);
     for (std::string word; words >> word;) command.push_back(word);
     // Open MPI may run as root, stays on this host, and leaves the cores to a daemon that is computing.
-    Process process(command, {"WARMSOLVE_SERVER=" + daemon->address(), "OMPI_ALLOW_RUN_AS_ROOT=1",
-                              "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_pml=ob1",
-                              "OMPI_MCA_btl=self,vader", "OMPI_MCA_oob_tcp_if_include=lo",
-                              "OMPI_MCA_ess_singleton_isolated=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-                              "OMPI_MCA_hwloc_base_binding_policy=none", "OMPI_MCA_mpi_yield_when_idle=1"});
+    std::vector<std::string> all = environment;
+    all.insert(all.end(), {"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_pml=ob1",
+                           "OMPI_MCA_btl=self,vader", "OMPI_MCA_oob_tcp_if_include=lo",
+                           "OMPI_MCA_ess_singleton_isolated=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
+                           "OMPI_MCA_hwloc_base_binding_policy=none", "OMPI_MCA_mpi_yield_when_idle=1"});
+    Process process(command, all);
     EXPECT_EQ(process.wait() == 0, succeeds) << process.output() << process.errors();
     return process.output() + process.errors();
   }
@@ -56,6 +58,7 @@ class Petsc : public DeviceTest {
   int logged(const std::string& part) { return occurrences(daemon->process().errors(), part); }
 
   std::unique_ptr<Daemon> daemon;
+  std::vector<std::string> environment;
 };
 INSTANTIATE_TEST_SUITE_P(Devices, Petsc, each_device(), device_name);
 
@@ -126,6 +129,13 @@ TEST_P(Petsc, TheViewSaysWhatAPcTypeBecame) {
   EXPECT_THAT(view("-pc_type asm"), HasSubstr("PC type asm, as it is set, has no equivalent"));
   EXPECT_THAT(view("-pc_type ilu -pc_factor_levels 2"), HasSubstr("no equivalent"));
   EXPECT_THAT(view("-pc_type warmsolve"), Not(HasSubstr("no equivalent")));
+}
+
+TEST_P(Petsc, OutlivesItsDaemon) {
+  const TemporaryDirectory runtime;
+  environment = {"WARMSOLVE_SERVER", "XDG_RUNTIME_DIR=" + runtime.path().string(),
+                 "BETWEEN_SOLVES='" + program("warmsolve") + "' stop"};
+  for (const int ranks : {1, 2}) EXPECT_THAT(run(ranks, "petsc_cases", ""), HasSubstr("passed\n"));
 }
 
 TEST_P(Petsc, AnErrorEndsEveryRank) {
