@@ -66,7 +66,17 @@ struct UniformSystem {
   OwnedNumbers preconditioning_values;
 };
 
-void tie(detail::Connection& connection, const std::string& session) {
+/// gRPC follows a daemon through a restart, but local links do not. An upload would then make a session that
+/// this client can neither use nor free.
+void require_same_run(detail::Connection& connection, const Control& control) {
+  if (!connection.local) return;
+  v1::LinkRequest nothing;
+  nothing.set_scratch(0);
+  detail::Links::Loan(*connection.local)->ask(nothing, control);
+}
+
+/// Drops the session if that fails.
+void tie(detail::Connection& connection, const std::string& session) try {
   const std::lock_guard lock(connection.anchor_mutex);
   if (!connection.anchor)
     connection.anchor.emplace(connection.local ? static_cast<detail::Links&>(*connection.local)
@@ -74,6 +84,9 @@ void tie(detail::Connection& connection, const std::string& session) {
   v1::LinkRequest request;
   request.set_tie(session);
   (*connection.anchor)->ask(request);
+} catch (const Error&) {
+  connection.rpc.drop(session);
+  throw;
 }
 
 std::size_t bytes_for(std::size_t count, std::size_t unit) {
@@ -110,6 +123,7 @@ Session Client::upload(const SystemView& system, const UploadSettings& settings)
   if (settings.resident_limit) header.set_resident_limit(*settings.resident_limit);
   // Whoever opens it by name has not seen its pattern.
   if (!settings.name.empty()) header.set_pattern_key(detail::pattern_keys(system));
+  require_same_run(*connection_, settings.control);
   const v1::SessionInfo info =
       detail::send_upload(*connection_, header, UniformSystem(system).view, settings.path, settings.control);
   if (settings.temporary) tie(*connection_, info.id());

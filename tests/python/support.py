@@ -27,13 +27,17 @@ def eventually(condition, seconds=60):
         time.sleep(0.005)
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 class Daemon:
     """The warmsolved that is on PATH, on a Unix socket and on loopback TCP."""
 
-    def __init__(self, folder, *flags):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.tcp_address = f"127.0.0.1:{probe.getsockname()[1]}"
+    def __init__(self, folder, *flags, port=None):
+        self.tcp_address = f"127.0.0.1:{port or free_port()}"
         self.address = f"unix:{folder}/socket"
         log = Path(folder) / "daemon.log"
         command = ["warmsolved", "--listen", self.address, "--listen", self.tcp_address, *flags]

@@ -1,8 +1,10 @@
 """The counterparts of SciPy's functions, and the Newton example."""
 
+import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from support import (
     ROOT,
     Daemon,
     eventually,
+    free_port,
     laplacian,
     nonsymmetric,
     random_values,
@@ -55,6 +58,13 @@ def test_solve_keeps_only_recent_matrices_warm(client):
     assert [session.solves for session in kept] == [3] * 4
 
 
+def test_threads_that_push_out_one_anothers_matrices_all_get_their_answers():
+    matrix, scales = tridiagonal(20), np.random.default_rng(0).integers(1, 8, 600)
+    with ThreadPoolExecutor(8) as pool:
+        solutions = pool.map(lambda k: warmsolve.solve(k * matrix, matrix.sum(axis=1)), scales)
+        assert_allclose([*solutions] * scales[:, None], 1, rtol=1e-6)
+
+
 def answers(client):
     try:
         return client.status()
@@ -72,6 +82,20 @@ def test_solve_survives_a_restart_of_the_daemon(folder, monkeypatch, grpc_has_re
             assert_allclose(warmsolve.solve(tridiagonal(2), [1, 1]), 1)
     with pytest.raises(ConnectionError, match="no daemon answers"):
         warmsolve.solve(tridiagonal(2), [1, 1])
+
+
+@pytest.mark.parametrize(("name", "remote"), [("kept", False), (None, False), (None, True)])
+def test_an_upload_after_a_restart_makes_one_session_that_works(folder, monkeypatch, name, remote):
+    port = free_port()
+    for run in range(2):
+        with Daemon(folder, "--device", "cpu", port=port) as daemon:
+            address = daemon.tcp_address if remote else daemon.address
+            monkeypatch.setenv("WARMSOLVE_SERVER", address)
+            if run:
+                eventually(lambda: answers(warmsolve._scipy._clients[os.environ["WARMSOLVE_SERVER"]]))
+            session = warmsolve.upload(tridiagonal(2), name=name)
+            assert_allclose(session.solve([1, 1]).x, 1)
+            assert session_ids(warmsolve.connect()) == {session.id}
 
 
 def test_factorized_holds_its_session_for_as_long_as_it_lives(client):
@@ -98,6 +122,14 @@ def test_the_inverse_has_an_adjoint_and_can_precondition():
     assert_allclose(inverse.H @ b, reference(matrix.conj().T, b))
     assert_allclose(inverse.T @ b[:, 0], reference(matrix.T, b[:, 0]))
     assert gmres(matrix, b[:, 0], M=inverse, restart=1, maxiter=1)[1] == 0
+
+
+@pytest.mark.parametrize("option", ["transpose", "adjoint"])
+def test_an_inverse_refuses_an_orientation_that_it_would_ignore(option):
+    with pytest.raises(ValueError, match=r"use its \.T or \.H"):
+        warmsolve.inverse(nonsymmetric(4), **{option: True})
+    with pytest.raises(ValueError, match=r"use its \.T or \.H"):
+        warmsolve.upload(nonsymmetric(4)).inverse(**{option: True})
 
 
 def run_cavity(*arguments):

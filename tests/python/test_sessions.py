@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse.linalg import aslinearoperator
 
 import warmsolve
 from support import (
@@ -78,6 +79,21 @@ def test_every_layout_and_type_of_vector(any_client, name):
         for dtype in ("c8", "c16", ">c16", "G"):
             assert_allclose(session.solve(np.array([3 + 3j, 1 + 1j], dtype)).x, 1 + 1j)
         assert_allclose(session.solve(np.broadcast_to(True, 2)).x, [0, 1], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "taken"), [("bfloat16", "f4"), ("float8_e4m3fn", "f4"), ("float8_e5m2", "f4"), ("int4", "f8")]
+)
+def test_the_types_that_ml_dtypes_adds_are_numbers(client, name, taken):
+    dtype = getattr(pytest.importorskip("ml_dtypes"), name)
+    matrix, b = UPPER.astype(dtype), np.array([3, 1]).astype(dtype)
+    assert_allclose(warmsolve.solve(matrix, b), np.ones(2, taken), rtol=1e-5, strict=True)
+    with client.upload(sp.csr_array(UPPER)) as session:
+        if taken == "f8":
+            with pytest.raises(InvalidInputError, match="cannot hold"):
+                session.solve(b, out=b)
+        else:
+            assert_array_equal(session.solve(b, out=b).x.astype(float), 1)
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
@@ -187,7 +203,12 @@ def broken(**arrays):
         (broken(), np.ones(6), None, r"b has the shape \(6,\)"),
         (broken(), np.ones((1, 3)), None, r"b has the shape \(1, 3\)"),
         (broken(), np.ones((3, 2)), np.ones((2, 3)), "the guess has the shape"),
-        (broken(), ["1", "1", "1"], None, "b must hold numbers"),
+        (broken(), np.ones((3, 0)), None, "b is empty"),
+        (aslinearoperator(broken()), [1, 1, 1], None, "LinearOperator has no entries"),
+        *(
+            (broken(), np.ones(3, dtype), None, "b must hold numbers")
+            for dtype in ("U1", "O", "m8[s]", "f4,f4", [("only", "f4")])
+        ),
         (broken(), np.ma.masked_equal([1, 2, 1], 2), None, "masked"),
     ],
 )

@@ -73,5 +73,7 @@ def test_a_second_matrix_and_its_update(client):
     poor = matrix + 5 * sp.eye_array(50)
     with client.upload(matrix, preconditioning=poor, method="cg", pc="icc", ordering="natural") as session:
         assert session.solve(b).iterations > 10
+        with pytest.raises(InvalidInputError, match="no values"):
+            session.update([], preconditioning=matrix)
         session.update(preconditioning=matrix.tocoo(), setup="rebuild")
         assert session.solve(b).iterations <= 2

@@ -1,6 +1,7 @@
 """Arrays in host memory, in the types and the layout that the C++ client takes."""
 
 from collections import deque
+from functools import cache
 from math import prod
 from typing import Any, TypeAlias
 
@@ -15,17 +16,30 @@ DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 SCALAR_TYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
+_NEAREST = {
+    np.float32: np.float32,
+    np.complex64: np.complex64,
+    np.longdouble: np.float64,
+    np.clongdouble: np.complex128,
+}
+
+
+@cache
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind == "u" or bool(np.can_cast(dtype, np.int64))
 
 
 def scalar_type(dtype: DType, name: str) -> DType:
     """The nearest of the solver's four types. Integers take double precision."""
     if dtype in SCALAR_TYPES:
         return dtype
-    if dtype.kind not in "biufc":
-        raise InvalidInputError(f"{name} must hold numbers, not {dtype}")
-    if dtype.kind == "c":
-        return np.dtype(np.complex64 if dtype.itemsize <= 8 else np.complex128)
-    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+    # By casts and not by kind, which says nothing of the types that other packages add, such as bfloat16.
+    if is_integer(dtype):
+        return np.dtype(np.float64)
+    for holds, nearest in _NEAREST.items():
+        if np.can_cast(dtype, holds):
+            return np.dtype(nearest)
+    raise InvalidInputError(f"{name} must hold numbers, not {dtype}")
 
 
 def as_array(given: Array) -> Array:
@@ -36,6 +50,8 @@ def as_array(given: Array) -> Array:
         return given.toarray()
     if np.ma.is_masked(given):
         raise InvalidInputError("an array has masked entries: fill them first")
+    if hasattr(given, "matvec"):
+        raise InvalidInputError("a LinearOperator has no entries to send: give the matrix itself")
     return np.asarray(given)
 
 
@@ -62,7 +78,9 @@ def host_numbers(given: Array, name: str) -> NDArray[Any]:
 
 
 def check_columns(shape: Shape, rows: int, name: str) -> None:
-    if len(shape) not in (1, 2) or shape[0] != rows or 0 in shape:
+    if 0 in shape:
+        raise InvalidInputError(f"{name} is empty: it has the shape {shape}")
+    if len(shape) not in (1, 2) or shape[0] != rows:
         raise InvalidInputError(f"{name} has the shape {shape}, but needs ({rows},) or ({rows}, columns)")
 
 

@@ -81,7 +81,7 @@ class _Torch:
 
     def dtype(self, array: Any) -> np.dtype[Any]:
         name = str(array.dtype).removeprefix("torch.")
-        if name in np.sctypeDict:
+        if name in np.sctypeDict and np.dtype(name).isbuiltin == 1:  # Other packages add names too.
             return np.dtype(name)
         return np.dtype(np.complex64 if array.is_complex() else np.float32)  # Narrow types that NumPy lacks.
 

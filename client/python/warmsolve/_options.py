@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from warmsolve import _native
+from warmsolve._errors import InvalidInputError
 
 OptionValue: TypeAlias = str | float | bool | np.number[Any] | np.bool_ | None
 
@@ -26,3 +27,8 @@ def option_texts(options: Mapping[str, object]) -> list[tuple[str, str]]:
         for name, value in options.items()
         if value is not None or name not in OPTIONS
     ]
+
+
+def refuse_orientation(options: Mapping[str, object]) -> None:
+    if options.get("transpose") or options.get("adjoint"):
+        raise InvalidInputError("a LinearOperator takes neither transpose nor adjoint: use its .T or .H")

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from warmsolve._arrays import Array, as_array, check_columns, dtype_of, host_num
 from warmsolve._client import Client, connect
 from warmsolve._errors import InvalidInputError, NotFoundError, UnavailableError
 from warmsolve._matrices import as_matrix
+from warmsolve._options import refuse_orientation
 from warmsolve._session import Session
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _RECENT_SESSIONS = 4
+_ATTEMPTS = 20
 
 _clients: dict[str, Client] = {}  # By $WARMSOLVE_SERVER.
 _recent: dict[str, Session] = {}  # By id, the latest last.
@@ -26,13 +29,11 @@ _recent_lock = threading.Lock()
 
 
 def _with_client(work: Callable[[Client], T]) -> T:
-    """Starts again once if the daemon has left or dropped the session, as it does after long idling."""
+    """Starts again once if the daemon has left."""
     address = os.environ.get("WARMSOLVE_SERVER", "")
     if client := _clients.get(address):
-        try:
+        with suppress(UnavailableError):
             return work(client)
-        except (UnavailableError, NotFoundError):
-            pass
     _clients[address] = client = connect(address)
     return work(client)
 
@@ -76,7 +77,14 @@ def solve(matrix: Any, b: Array, *, timeout: float | None = None, **options: Any
         _keeper = _remember(found)
         return found.solve(b, timeout=timeout, **options).solution()
 
-    x = _with_client(attempt)
+    def persist(client: Client) -> Array:
+        # Other threads and processes share the session, and may drop it between the finding and the solve.
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(NotFoundError):
+                return attempt(client)
+        return attempt(client)
+
+    x = _with_client(persist)
     return x[:, 0] if x.ndim == 2 and x.shape[1] == 1 else x
 
 
@@ -93,4 +101,5 @@ def factorized(matrix: Any, **settings: Any) -> Callable[[Array], Array]:
 
 def inverse(matrix: Any, **settings: Any) -> "LinearOperator":
     """The matrix's inverse as a LinearOperator. `settings` are those of Client.upload()."""
+    refuse_orientation(settings)
     return upload(matrix, **settings).inverse()

@@ -13,7 +13,7 @@ from warmsolve._arrays import Array, DType, as_array, check_columns
 from warmsolve._device import DeviceMemory, Staging
 from warmsolve._errors import Error, ForkError, InvalidInputError, NotFoundError, UnavailableError
 from warmsolve._matrices import UploadedPattern, as_matrix, is_sparse, send_values
-from warmsolve._options import OptionValue, option_texts
+from warmsolve._options import OptionValue, option_texts, refuse_orientation
 from warmsolve._results import Record, Residuals, Result, record
 from warmsolve._vectors import Carrier
 
@@ -178,6 +178,8 @@ class Session:
         if is_dense or not is_sparse(given):
             given = as_array(given)
             if given.ndim == 1 and not is_dense:
+                if not len(given):  # To the C++ client that means "leave it as it is".
+                    raise InvalidInputError("the update has no values")
                 return given
         if tuple(given.shape) != self.shape:
             raise InvalidInputError(
@@ -199,9 +201,10 @@ class Session:
 
     def inverse(self, **options: Any) -> "LinearOperator":
         """A⁻¹ for SciPy, as in eigsh(..., OPinv=...). Applying it raises if a solve does not converge."""
-        return self._as_operator(
-            lambda b, more: self.solve(b, **options, **more).solution(), self.shape[::-1]
-        )
+        refuse_orientation(options)
+        if "out" in options:  # SciPy keeps one result while it asks for the next.
+            raise InvalidInputError("a LinearOperator takes no out")
+        return self._as_operator(lambda b, more: self.solve(b, **options | more).solution(), self.shape[::-1])
 
     def operator(self) -> "LinearOperator":
         """A for SciPy."""

@@ -7,7 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warmsolve import _native
-from warmsolve._arrays import Array, DType, ResultMemory, Shape, dtype_of, host_numbers, is_ready, scalar_type
+from warmsolve._arrays import (
+    Array,
+    DType,
+    ResultMemory,
+    Shape,
+    dtype_of,
+    host_numbers,
+    is_integer,
+    is_ready,
+    scalar_type,
+)
 from warmsolve._device import DeviceMemory, Staging
 from warmsolve._errors import InvalidInputError
 from warmsolve._libraries import Library, library_of
@@ -22,8 +32,9 @@ def _check_out(out: Array, shape: Shape, dtype: DType) -> None:
         raise InvalidInputError(f"out must be an array of NumPy, CuPy or PyTorch, not {type(out).__name__}")
     if tuple(out.shape) != shape:
         raise InvalidInputError(f"out has the shape {tuple(out.shape)}, but the result has {shape}")
-    if dtype_of(out).kind not in ("c" if dtype.kind == "c" else "fc"):
-        raise InvalidInputError(f"out is {dtype_of(out)}, which cannot hold a {dtype} result")
+    own = dtype_of(out)
+    if scalar_type(own, "out").kind not in ("c", dtype.kind) or is_integer(own):
+        raise InvalidInputError(f"out is {own}, which cannot hold a {dtype} result")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InvalidInputError("out is read-only")
 
