@@ -26,6 +26,21 @@ __device__ void add_slots(const Batch<Value>& batch, const Gather& x, Sum (&sums
   }
 }
 
+/// `left` steps of the slice remain. Loads overlap only within a branch, so in a full block the commonest
+/// short rows have their own.
+template <int kColumns, class Value, class Gather, class Sum>
+__device__ void add_batch(const Batch<Value>& batch, Index left, const Gather& x, Sum (&sums)[kWidestBlock]) {
+  if (kColumns == kWidestBlock && left == 7) return add_slots<0, 7, kColumns>(batch, x, sums);
+  if (kColumns == kWidestBlock && left == 5) {
+    add_slots<0, 4, kColumns>(batch, x, sums);
+    return add_slots<6, 1, kColumns>(batch, x, sums);
+  }
+  if (left >= 4) add_slots<0, 4, kColumns>(batch, x, sums);
+  if (left >= 7) return add_slots<4, 4, kColumns>(batch, x, sums);
+  if ((left & 2) != 0) add_slots<4, 2, kColumns>(batch, x, sums);
+  if ((left & 1) != 0) add_slots<6, 1, kColumns>(batch, x, sums);
+}
+
 /// `batch` comes with the slice's first steps, and leaves with those of the next. A row's results go to
 /// products[column][row - first_row].
 template <int kColumns, class Value, class Gather, class Result>
@@ -41,13 +56,7 @@ __device__ void multiply_slice(const PackedView<Value>& a, const MatrixReader& r
     Slice upcoming = slice;
     if (ends) upcoming = next;
     batch.load(a, reader, upcoming, ends ? 0 : step, lane);
-    if (left >= 4) add_slots<0, 4, kColumns>(current, x, sums);
-    if (left >= 7) {
-      add_slots<4, 4, kColumns>(current, x, sums);
-    } else {
-      if ((left & 2) != 0) add_slots<4, 2, kColumns>(current, x, sums);
-      if ((left & 1) != 0) add_slots<6, 1, kColumns>(current, x, sums);
-    }
+    add_batch<kColumns>(current, left, x, sums);
     if (ends) break;
   }
   const int lanes = 1 << slice.lane_bits();
@@ -133,7 +142,9 @@ __global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Resu
     block_product_kernel(const __grid_constant__ PerColumn<const int*> gates, std::uint64_t* slots,
                          PackedView<Value> a, bool streaming, Gather x,
                          const __grid_constant__ PerColumn<Column> columns) {
-  __shared__ Result products[kWidestBlock][kRoundThreads];
+  // A second buffer spares a barrier, which repays the L1 that it takes only if the epilogue also reduces.
+  constexpr int kBuffers = !std::is_same_v<T, NoTotals> && sizeof(Result) <= 8 ? 2 : 1;
+  __shared__ Result buffers[kBuffers][kWidestBlock][kRoundThreads];
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0);
   const MatrixReader reader(streaming);
   const auto stride = static_cast<Index>(gridDim.x * kRoundSlices);
@@ -151,7 +162,8 @@ __global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Resu
 
   T subtotal{};
   if constexpr (!std::is_same_v<T, NoTotals>) subtotal = T::neutral();
-  for (; round < a.slice_count; round += stride) {
+  for (int turn = 0; round < a.slice_count; round += stride, turn ^= kBuffers - 1) {
+    auto& products = buffers[turn];
     const Index first_row = load_slice(a, round).first_row;
     const Index end_row = min(load_slice(a, round + kRoundSlices).first_row, a.rows);
     if (open >> kHalfBlock != 0) {
@@ -164,7 +176,7 @@ __global__ void __launch_bounds__(kRoundThreads, kBlocksAtOnce<Wider<Value, Resu
     __syncthreads();
     if (is_open && end_row > first_row)
       take_rows(columns[warp], products[warp], first_row, end_row - first_row, subtotal);
-    __syncthreads();
+    if (kBuffers == 1) __syncthreads();
   }
   if constexpr (!std::is_same_v<T, NoTotals>) {
     if (is_open) combine_warp_in_grid(subtotal, slots + warp * kSlotsOfColumn, columns[warp].finish);
