@@ -43,7 +43,7 @@ class ConjugateGradients final : public Method {
         p_(queue_, n_),
         q_(queue_, n_),
         narrow_(kIsMixed<Direction>
-                    ? Buffer<Direction>(queue_, Count{n_} * (2 + Correction<Direction>::kWaiting))
+                    ? Buffer<Direction>(queue_, Count{n_} * (1 + Correction<Direction>::kWaiting))
                     : Buffer<Direction>()) {}
 
   void start(const Work* residual, double scale, const Progress& initial) override {
@@ -64,7 +64,7 @@ class ConjugateGradients final : public Method {
     if (judges_z_) preconditioner_.apply(&s->rho);
   }
 
-  /// Moves the matrix and 10 vectors through memory, and the preconditioner's share.
+  /// Moves the matrix and at most 10 vectors through memory, and the preconditioner's share.
   void iterate() override {
     Scalars* s = scalars_.data();
     const Correction<Direction> d = correction();
@@ -110,10 +110,8 @@ class ConjugateGradients final : public Method {
     reduce_with<Sums<2>>(
         port_, event_(kAxpy, &s->residuals.wide), n_,
         [=] WS_KERNEL(Index i, auto port) {
-          const Work next = v.after_step(i, s->alpha);
-          const double rho = port.put(i, next);
-          v.set_r(i, next);
-          return Sums<2>{squared(next), rho};
+          const Work next = v.step(i, s->alpha, port);
+          return Sums<2>{squared(next), port.put(i, next)};
         },
         [=, judges_r = !judges_z_,
          may_round = !judges_z_ && nullspace_ == nullptr] WS_KERNEL(const Sums<2>& dots) {
@@ -141,19 +139,20 @@ class ConjugateGradients final : public Method {
 
  private:
   static constexpr double kP = 1.0 * sizeof(Direction) / sizeof(Work);  ///< What p counts as.
+  static constexpr double kLate = kIsMixed<Direction> ? 2 * kP : 3;     ///< What r -= α q moves in the end.
   static constexpr double kD = Correction<Direction>::kMeanVectors;
   static constexpr VectorKernel kStart{
       "VecScale", {.vectors = (kIsMixed<Direction> ? 2 : 3) + kP, .flops = 1}, VectorKernel::puts};
   static constexpr VectorKernel kAypx{"VecAYPX", {.vectors = kD + 2 * kP, .flops = 4}, VectorKernel::gets};
   static constexpr VectorKernel kAxpy{
-      "VecAXPY", {.vectors = 3 * kP, .flops = 4}, VectorKernel::puts, {.vectors = 3 - 3 * kP}};
+      "VecAXPY", {.vectors = kLate, .flops = 4}, VectorKernel::puts, {.vectors = 3 - kLate}};
   static constexpr VectorKernel kNormOfZ{"VecNorm", {.flops = 2}, VectorKernel::gets};
 
   [[nodiscard]] Correction<Direction> correction() const {
-    return {&scalars_.data()->correction, d_.data(), narrow_vector(2), n_};
+    return {&scalars_.data()->correction, d_.data(), narrow_vector(1), n_};
   }
   [[nodiscard]] Residuals<Direction> residuals() const {
-    return {&scalars_.data()->residuals, r_.data(), q_.data(), narrow_vector(0), narrow_vector(1)};
+    return {&scalars_.data()->residuals, r_.data(), q_.data(), narrow_vector(0)};
   }
   [[nodiscard]] Direction* narrow_vector(int k) const {
     return narrow_.empty() ? nullptr : narrow_.data() + Count{k} * n_;

@@ -5,8 +5,10 @@
 // arrays.
 
 #include <array>
+#include <type_traits>
 
 #include "solvers/device/buffer.hpp"
+#include "solvers/precond/port.hpp"
 #include "solvers/work.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
@@ -50,7 +52,7 @@ struct Correction {
     Work d = kWaiting == 0 || state->has_sum ? sum[i] : 0;
     std::array<Direction, kWaiting + 1> terms;
     for (int k = 0; k <= kWaiting; ++k)
-      terms[k] = k < kWaiting && k < waiting ? directions[k * n + i] : current;
+      terms[k] = k != kWaiting && k < waiting ? directions[k * n + i] : current;
     for (int k = 0; k <= kWaiting; ++k) {
       if (k <= waiting) d += static_cast<Real>(state->lengths[k]) * static_cast<Work>(terms[k]);
     }
@@ -67,7 +69,8 @@ struct Correction {
 };
 
 /// r and q = A p. Rounding them opens a gap of about ε‖r‖ between r and the true residual, so they are narrow
-/// once that is far below the target.
+/// once that is far below the target. The preconditioner's input then stands for r, in the rows that it
+/// holds.
 template <class Direction>
 struct Residuals {
   struct State {
@@ -91,7 +94,6 @@ struct Residuals {
   const State* state;
   Work* r;
   Work* q;
-  Direction* narrow_r;
   Direction* narrow_q;
 
   /// For set_q(). It is 0 while q is wide.
@@ -105,27 +107,25 @@ struct Residuals {
     }
   }
 
-  /// r_i - α q_i
-  [[nodiscard]] WS_KERNEL Work after_step(Index i, double alpha) const {
-    const bool narrow = kIsMixed<Direction> && state->wide == 0;
-    const bool was_narrow = kIsMixed<Direction> && state->was_wide == 0;
-    if (narrow && was_narrow) return step(narrow_r[i], alpha * state->q_factor, narrow_q[i]);
-    if (narrow) return step(r[i], alpha * state->q_factor, narrow_q[i]);
-    return was_narrow ? step(narrow_r[i], alpha, q[i]) : step(r[i], alpha, q[i]);
-  }
-
-  WS_KERNEL void set_r(Index i, Work value) const {
-    if (kIsMixed<Direction> && state->wide == 0) {
-      narrow_r[i] = static_cast<Direction>(value);
-    } else {
-      r[i] = value;
+  /// r_i -= α q_i. The caller gives the result to port.put().
+  template <class PortType>
+  WS_KERNEL Work step(Index i, double alpha, const PortType& port) const {
+    if constexpr (kIsMixed<Direction> && std::is_same_v<PortType, StagedPort<Direction>>) {
+      const bool wide = state->wide != 0;
+      const bool was_wide = state->was_wide != 0;
+      if (!wide || !was_wide) {
+        const Work kept = was_wide ? r[i] : 0;
+        const Direction staged = was_wide ? 0 : port.in[i];
+        const Direction weight = port.before != nullptr ? port.before[i] : 1;
+        const Work along = wide ? q[i] : static_cast<Work>(narrow_q[i]);
+        const bool is_held = real(weight) != 0;
+        const Work from = was_wide ? kept : is_held ? static_cast<Work>(staged / real(weight)) : r[i];
+        const Work next = from - static_cast<Real>(wide ? alpha : alpha * state->q_factor) * along;
+        if (wide || !is_held) r[i] = next;
+        return next;
+      }
     }
-  }
-
- private:
-  template <class From, class Along>
-  WS_KERNEL static Work step(From from, double length, Along along) {
-    return static_cast<Work>(from) - static_cast<Real>(length) * static_cast<Work>(along);
+    return r[i] -= static_cast<Real>(alpha) * q[i];
   }
 };
 

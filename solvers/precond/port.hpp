@@ -34,7 +34,8 @@ struct DiagonalPort {
   WS_KERNEL Stored get(Index i, const Stored* r) const { return weights[i] * *r; }
 };
 
-/// M⁻¹ = diag(after) C diag(before), where apply() computes out = C in. A null diagonal is the identity.
+/// M⁻¹ = diag(after) C diag(before), where apply() computes out = C in, and leaves `in` as it is. A null
+/// diagonal is the identity.
 template <class Stored>
 struct StagedPort {
   static constexpr bool kPointwise = false;
