@@ -85,21 +85,28 @@ void SystemBase::add_columns(const Request& request, const Setting& setting, Rep
       copy_values(queue_, block, report.to_device, to, &from[offset], n);
       if (conjugated) conjugate(queue_, to, n);
     };
-    const auto load = [&block, bring](Work* b) { bring(block.b, b); };
+    const auto load = [&block, bring, offset, setting](const Buffer<Work>& room) {
+      const auto* given = reinterpret_cast<const Work*>(&block.b[offset]);
+      const bool in_place = block.on_device && !(kComplex && setting.conjugated) &&
+                            reinterpret_cast<std::uintptr_t>(given) % sizeof(Work) == 0;
+      if (!in_place) bring(block.b, room.data());
+      return std::span<const Work>(in_place ? given : room.data(), room.size());
+    };
     const auto guess = [&block, bring, setting, number](const Work* b, Work* x) {
       if (block.guess.empty()) return setting.guesses.make(setting.guess, setting.matrix, number, b, x);
       bring(block.guess, x);
       return true;
     };
-    const auto store = [&, n, k, offset, setting, number](const Work* /*b*/, Work* x) {
-      setting.guesses.remember(setting.guess, setting.matrix, number, x);
-      if (setting.conjugated) conjugate(queue_, x, n);
+    const auto store = [&, n, k, offset, setting, number](Buffer<Work>& x) {
       // A client that has given up may have put x to another use by now.
       if (request.stop.stop_requested()) {
         report.columns[k] = {};
         return;
       }
-      copy_values(queue_, block, report.from_device, &block.x[offset], x, n);
+      if (setting.conjugated) conjugate(queue_, x.data(), n);
+      copy_values(queue_, block, report.from_device, &block.x[offset], x.data(), n);
+      if (setting.conjugated) conjugate(queue_, x.data(), n);
+      setting.guesses.remember(setting.guess, setting.matrix, number, x);
     };
     columns.push_back({reply, k, number, request.stop, load, guess, store});
   }

@@ -53,17 +53,17 @@ bool Guesses::make(Guess kind, const Operator& matrix, Count column, const Work*
   return recent != nullptr;
 }
 
-void Guesses::remember(Guess kind, const Operator& matrix, Count column, const Work* x) {
+void Guesses::remember(Guess kind, const Operator& matrix, Count column, Buffer<Work>& x) {
   History* recent = kind == Guess::history ? history(matrix) : nullptr;
-  if (recent != nullptr) recent->add(matrix, x);
+  if (recent != nullptr) recent->add(matrix, x.data());
 
   const Count bytes = matrix.rows() * static_cast<Count>(sizeof(Work));
   const auto held = std::ssize(solutions_);
   if (column >= held && (held + 1) * bytes <= queue_.budget().free() / kShareOfFree)
-    if_memory_allows([&] { solutions_.push_back({Buffer<Work>(queue_, matrix.rows())}); });
+    if_memory_allows([&] { solutions_.push_back({filled<Work>(queue_, matrix.rows(), 0)}); });
   if (solutions_.empty()) return;
   const Count place = std::min(column, std::ssize(solutions_) - 1);
-  queue_.copy(solutions_[place].x.data(), x, bytes);
+  solutions_[place].x.swap(x);
   solutions_[place].in_history = recent != nullptr;
   columns_ = std::max(columns_, place + 1);
 }

@@ -20,8 +20,8 @@ class Guesses {
   /// Writes the starting point, or returns false for zero.
   bool make(Guess kind, const Operator& matrix, Count column, const Work* b, Work* x);
 
-  /// `kind` is what the solve asked for.
-  void remember(Guess kind, const Operator& matrix, Count column, const Work* x);
+  /// `kind` is what the solve asked for. It may take x, and leave another buffer of that size.
+  void remember(Guess kind, const Operator& matrix, Count column, Buffer<Work>& x);
 
   void matrix_changed() {
     if (history_) history_->matrix_changed();

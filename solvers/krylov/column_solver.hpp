@@ -17,13 +17,14 @@ struct ColumnVectors {
 
   /// x and candidate start at zero because a gated product reads its vector before it looks at the gate.
   ColumnVectors(Queue& queue, Index n)
-      : b(queue, n),
+      : room_for_b(queue, n),
         x(filled<Work>(queue, n, 0)),
         candidate(filled<Work>(queue, n, 0)),
         residual(queue, n),
         history(queue, kLongestBurst) {}
 
-  Buffer<Work> b;
+  Buffer<Work> room_for_b;
+  std::span<const Work> b;  ///< There, or where the caller keeps it.
   Buffer<Work> x;
   Buffer<Work> candidate;
   Buffer<Work> residual;

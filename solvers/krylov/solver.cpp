@@ -75,7 +75,7 @@ int Solver::widen(Plan& plan, int wanted, const SolveOptions& options) {
   try {
     for (; width < wanted; ++width) {
       const bool lacks_lane = std::ssize(plan.lanes) <= width;
-      const Count needed = plan.lane_bytes + 4 * vectors_.front().b.bytes();
+      const Count needed = plan.lane_bytes + 4 * vectors_.front().x.bytes();
       if ((lacks_lane || std::ssize(vectors_) <= width) && queue_.budget().free() < kFreePerLane * needed)
         break;
       if (lacks_lane) plan.add_lane(plans_.request(options));
@@ -122,7 +122,7 @@ std::vector<Attempt> Solver::attempt(std::span<const Column> columns, Plan& plan
 /// Returns the columns that are left to be solved alone: for lack of memory, or by another route.
 std::vector<const Column*> Solver::solve_block(std::span<const Column> columns, Search search,
                                                const SolveOptions& options) {
-  for (std::size_t k = 0; k < columns.size(); ++k) columns[k].load(vectors_[k].b.data());
+  for (std::size_t k = 0; k < columns.size(); ++k) vectors_[k].b = columns[k].load(vectors_[k].room_for_b);
   std::vector<std::optional<Trial>> trials(columns.size(), PlanStore::trial(*search.plan, search.chooser));
   std::vector<const Column*> unsolved;
   std::vector<Attempt> results;
@@ -148,7 +148,7 @@ std::vector<const Column*> Solver::solve_block(std::span<const Column> columns, 
     attempts.weigh_verdict(result, *search.plan, search.chooser.reason(search.plan->route));
     attempts.weigh_x(result, vectors_[k].x, true);
     column.reply.report.columns[column.place] = attempts.conclude(vectors_[k].x, notes).value_or(result);
-    column.store(vectors_[k].b.data(), vectors_[k].x.data());
+    column.store(vectors_[k].x);
   }
   return unsolved;
 }
@@ -157,7 +157,7 @@ std::vector<const Column*> Solver::solve_block(std::span<const Column> columns, 
 void Solver::solve_alone(const Column& column, Search search, const SolveOptions& options) {
   Chooser& chooser = search.chooser;
   Plan* plan = search.plan;
-  column.load(vectors_[0].b.data());
+  vectors_[0].b = column.load(vectors_[0].room_for_b);
   Attempts attempts(queue_, column.reply.report);
   const auto next_plan = [&] {
     return timed_setup(
@@ -194,7 +194,7 @@ void Solver::solve_alone(const Column& column, Search search, const SolveOptions
   const std::optional<ColumnReport> result = attempts.conclude(vectors_[0].x, notes);
   if (!result) throw chooser.refusal();
   column.reply.report.columns[column.place] = *result;
-  column.store(vectors_[0].b.data(), vectors_[0].x.data());
+  column.store(vectors_[0].x);
 }
 
 /// An error in the action is these columns' alone, unless the device has failed.

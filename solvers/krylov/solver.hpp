@@ -18,11 +18,13 @@ struct Column {
       place;  ///< In the reply's columns, which have room for it and show it as converged until it is known.
   Count number;  ///< For messages.
   const std::stop_token& stop;
-  std::function<void(Work* b)> load;
+  /// Returns b: where it lies, or copied into `room`.
+  std::function<std::span<const Work>(const Buffer<Work>& room)> load;
   /// Writes the starting point, or returns false for zero. Each attempt calls it.
   std::function<bool(const Work* b, Work* x)> guess;
-  /// Not called if the column was cancelled or had an error.
-  std::function<void(const Work* b, Work* x)> store;
+  /// Not called if the column was cancelled or had an error. It may exchange x for another buffer of its
+  /// size.
+  std::function<void(Buffer<Work>& x)> store;
 };
 
 /// Solves with one matrix: finds each column a route that works, and runs columns in blocks once one is
