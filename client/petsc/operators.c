@@ -1,7 +1,9 @@
 /* Keeps the daemon's session in step with the KSP's matrices.
  *
- * A matrix's state says that something has changed. Whether the pattern has is found by comparing the
- * indices, which also recognises a new Mat with the old pattern. */
+ * A matrix's state says that something has changed. It misses MatRetrieveValues() and writes to the program's
+ * own array, so a sample of the values is compared too: all of them would cost more than a GPU's solve.
+ * Whether the pattern has changed is found by comparing the indices, which also recognises a new Mat with the
+ * old pattern. */
 
 #include "plugin.h"
 
@@ -24,11 +26,15 @@ static PetscErrorCode is_stale(KSP ksp, const Operator* op, int* stale) {
   PetscBool has_own_entries;
   PetscObjectId id;
   PetscObjectState state;
+  Sample sample;
+  PetscBool same_sample;
   PetscFunctionBegin;
   PetscCall(check_matrix(ksp, op->matrix, &has_own_entries));
   PetscCall(PetscObjectGetId((PetscObject)op->matrix, &id));
   PetscCall(PetscObjectStateGet((PetscObject)op->matrix, &state));
-  *stale = !has_own_entries || id != op->resident->id || state != op->resident->state;
+  PetscCall(take_sample(op->matrix, sample));
+  PetscCall(PetscMemcmp(sample, op->resident->sample, sizeof sample, &same_sample));
+  *stale = !has_own_entries || id != op->resident->id || state != op->resident->state || !same_sample;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -54,6 +60,7 @@ static PetscErrorCode note_sent(const Operator* op, int with_pattern) {
   if (whole->converted == NULL) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscObjectGetId((PetscObject)op->matrix, &resident->id));
   PetscCall(PetscObjectStateGet((PetscObject)op->matrix, &resident->state));
+  PetscCall(take_sample(op->matrix, resident->sample));
   if (!with_pattern) PetscFunctionReturn(PETSC_SUCCESS);
   resident->rows = whole->rows;
   PetscCall(PetscMalloc1(whole->rows + 1, &resident->offsets));

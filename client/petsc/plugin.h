@@ -42,10 +42,16 @@ typedef struct {
   PetscInt sor_sweeps;
 } Equivalent;
 
+/* Evenly spaced runs of a rank's values. */
+#define SAMPLE_RUNS 16
+#define SAMPLE_RUN 32
+typedef PetscScalar Sample[SAMPLE_RUNS][SAMPLE_RUN];
+
 /* The matrix that the daemon holds. Only rank 0 has the pattern. */
 typedef struct {
   PetscObjectId id;
   PetscObjectState state;
+  Sample sample;
   PetscInt rows;
   PetscInt* offsets;
   PetscInt* columns;
@@ -153,6 +159,8 @@ typedef struct {
 
 /* Whether the matrix's state changes whenever its entries do. Refuses one that has none. */
 PetscErrorCode check_matrix(KSP ksp, Mat matrix, PetscBool* has_own_entries);
+/* Not collective. All zeros unless the matrix is AIJ. */
+PetscErrorCode take_sample(Mat matrix, Sample sample);
 /* Does nothing if `whole` has been got. It must be zeroed before. */
 PetscErrorCode get_whole(KSP ksp, Mat matrix, WholeMatrix* whole);
 PetscErrorCode restore_whole(WholeMatrix* whole);

@@ -23,6 +23,25 @@ PetscErrorCode check_matrix(KSP ksp, Mat matrix, PetscBool* has_own_entries) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode take_sample(Mat matrix, Sample sample) {
+  PetscBool aij;
+  Mat own;
+  MatInfo info;
+  const PetscScalar* values;
+  PetscFunctionBegin;
+  PetscCall(PetscMemzero(sample, sizeof(Sample)));
+  PetscCall(PetscObjectBaseTypeCompareAny((PetscObject)matrix, &aij, MATSEQAIJ, MATMPIAIJ, ""));
+  if (!aij) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(MatGetDiagonalBlock(matrix, &own));
+  PetscCall(MatGetInfo(own, MAT_LOCAL, &info));
+  const size_t entries = (size_t)info.nz_used, run = PetscMin(entries, SAMPLE_RUN);
+  PetscCall(MatSeqAIJGetArrayRead(own, &values));
+  for (size_t k = 0; run > 0 && k < SAMPLE_RUNS; ++k)
+    PetscCall(PetscArraycpy(sample[k], values + (entries - run) * k / (SAMPLE_RUNS - 1), run));
+  PetscCall(MatSeqAIJRestoreArrayRead(own, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static Mat sequential_of(const WholeMatrix* whole) {
   return whole->gathered != NULL ? whole->gathered[0] : whole->converted;
 }

@@ -53,6 +53,19 @@ static void make_diagonal_dominate(Mat matrix) {
   OK(VecDestroy(&diagonal));
 }
 
+static void values_that_change_under_the_same_state(void) {
+  Problem p = begin(stencil(0, 0), "");
+  OK(MatSetOption(p.matrix, MAT_NEW_NONZERO_LOCATIONS, PETSC_FALSE));
+  OK(MatStoreValues(p.matrix));
+  OK(MatShift(p.matrix, 3));
+  check_solves(&p);
+  OK(MatRetrieveValues(p.matrix));
+  check_solves(&p);
+  check_solves(&p);
+  CHECK_SENT(1, 1);
+  end(&p);
+}
+
 static void a_reused_preconditioner(void) {
   Problem p =
       begin(stencil(0, 0.2), "-pc_type jacobi -ksp_warmsolve_method gmres -ksp_warmsolve_setup rebuild");
@@ -286,6 +299,7 @@ static void values_that_are_not_finite(void) {
 
 void run_operator_cases(void) {
   reuse_new_values_and_new_patterns();
+  values_that_change_under_the_same_state();
   a_reused_preconditioner();
   a_preconditioning_matrix();
   other_formats();
