@@ -2,6 +2,7 @@
 
 #include <iomanip>
 
+#include "solvers/krylov/rounding.hpp"
 #include "solvers/krylov/verdict.hpp"
 #include "solvers/panels.hpp"
 #include "solvers/text.hpp"
@@ -133,9 +134,9 @@ class Refinement : RefinementTask {
     return norm(queue, sizes.data(), n_);
   }
 
-  /// Under a huge x, rounding alone can make A x equal b. So a residual counts as no less than that rounding.
+  /// Only a tiny pivot makes x so large that rounding could hide its residual.
   double credible(double residual, const Work* solution) {
-    return factors.has_tiny_pivot() ? std::max(residual, 0x1p-53 * size_of_terms(solution)) : residual;
+    return factors.has_tiny_pivot() ? credible_residual(residual, size_of_terms(solution)) : residual;
   }
 
   [[noreturn]] void refuse(Count k, const Work* vectors, const char* name, const char* overflowing) {
@@ -150,7 +151,7 @@ class Refinement : RefinementTask {
     RefinedColumn& column = columns[k];
     if (!std::isfinite(b_norm)) refuse(k, b, "the right-hand side", "the norm of the right-hand side");
     if (!solved && !std::isfinite(residual)) refuse(k, x, "the guess", "A times the starting point");
-    column.residual_norm = solved || b_norm == 0 ? b_norm : residual;
+    column.residual_norm = solved || b_norm == 0 ? b_norm : credible(residual, x + k * n_);
     states_[k] = {b_norm, rtol_ * (options.relative_to == RelativeTo::rhs ? b_norm : column.residual_norm)};
     tell(column, column.residual_norm);
     if (b_norm == 0) clear(queue, x + k * n_, n_);

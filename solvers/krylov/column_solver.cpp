@@ -115,20 +115,22 @@ struct ColumnSolver : ColumnTask {
     if (has_guess) checked_norm(mail.guess, vectors.x.data(), "the guess");
     if (b_norm == 0) has_guess = false;
     x_is_zero = !has_guess;
+    const double rtol = options.rtol.value_or(default_rtol(kSingle));
+    const double atol = options.atol.value_or(0);
+    meter.negligible = std::max(rtol * b_norm, atol);
     b_judged = meter.judge(vectors.b.data(), b_norm);
     if (plan.judges_preconditioned && b_judged > 0) meter.lost_weight = b_judged / b_norm;
     best = {b_norm, b_norm, b_judged, b_judged};
     if (x_is_zero && nullspace != nullptr) write_zero_x();
     if (!x_is_zero) best = checked(meter.can_queue() ? meter.finish(mail) : meter.measure(vectors.x.data()));
     tell(0, {&best.judged, 1});
-    const double rtol = options.rtol.value_or(default_rtol(kSingle));
-    const double atol = options.atol.value_or(0);
     const double reference = options.relative_to == RelativeTo::rhs ? b_judged : best.judged;
     const std::optional<double> rest = start_from_heavy_rows();
     // Multigrid maps the fixed rows to nothing, so M⁻¹b can be zero where b is not.
     relative_target = rtol * (plan.judges_preconditioned && reference == 0 ? rest.value_or(0) : reference);
     reducible_target = target = std::max(relative_target, atol);
     if (rest && !plan.judges_preconditioned) reducible_target = std::clamp(rtol * *rest, atol, target);
+    if (!plan.judges_preconditioned) meter.negligible = reducible_target;
     first_reducible = best.reducible;
   }
 

@@ -1,5 +1,6 @@
 #include "solvers/krylov/residual.hpp"
 
+#include "solvers/krylov/rounding.hpp"
 #include "solvers/matrix/operator_product.hpp"
 
 namespace warmsolve::solvers::WS_TYPE {
@@ -17,28 +18,95 @@ double norm_of(const ResidualMeter& meter, const Work* vector) {
   return norm(event(kNorm), vector, meter.matrix.rows());
 }
 
+/// Stores a row's reducible residual, and gives its share of Mail::squares.
+struct RowTally {
+  explicit RowTally(const ResidualMeter& meter)
+      : r(meter.residual),
+        x(meter.measured),
+        diagonal(meter.matrix.analysis.diagonal.data()),
+        fixed(meter.matrix.analysis.fixed.data()),
+        heavy(meter.skips_solved_rows ? meter.matrix.analysis.heavy.data() : nullptr),
+        usual_entry(1 / meter.matrix.analysis.unit) {}
+
+  WS_KERNEL Sums<7> operator()(Index i, Scalar difference, Work given) const {
+    const Scalar own = diagonal[i];
+    const double term = squared((own == 0 ? Scalar(usual_entry) : own) * x[i]);
+    const bool solved = heavy != nullptr && heavy[i] &&
+                        (fixed[i] || magnitude(difference) <= 8 * kEpsilon * magnitude(given));
+    r[i] = solved ? 0 : static_cast<Work>(difference);
+    const Squares all = square(difference);
+    const Squares rest = solved ? Squares{} : all;
+    return Sums<7>{all[0], all[1], all[2], rest[0], rest[1], rest[2], solved ? 0 : term};
+  }
+
+  Work* r;
+  const Work* x;
+  const Scalar* diagonal;
+  const std::uint8_t* fixed;
+  const std::uint8_t* heavy;
+  double usual_entry;  ///< It stands in for a zero on the diagonal.
+};
+
+/// The diagonal's terms and the dominance give ‖|A||x|‖ roughly, without another product.
+bool may_hide_residual(const ResidualMeter& meter, const Sums<7>& squares) {
+  constexpr double kMostDominance = 1000;
+  constexpr double kLeastSquare = 0x1p-900;  // Smaller ones may have underflowed.
+  const double terms = (1 + std::min(meter.matrix.analysis.dominance, kMostDominance)) *
+                       std::sqrt(std::max(squares[6], kLeastSquare));
+  return rounding_in(terms) > std::max(meter.negligible, root({squares[3], squares[4], squares[5]}));
+}
+
+WS_KERNEL Scalar compensated_residual(const CsrView& a, Index i, const Work* x, Scalar given) {
+  CompensatedSum re{real(given)};
+  [[maybe_unused]] CompensatedSum im{imag(given)};
+  for (Index e = a.begin(i); e < a.end(i); ++e) {
+    const Scalar entry = a.values[e];
+    const Scalar unknown = x[a.indices[e]];
+    re.add(-real(entry), real(unknown));
+    if (!kComplex) continue;
+    re.add(imag(entry), imag(unknown));
+    im.add(-real(entry), imag(unknown));
+    im.add(-imag(entry), real(unknown));
+  }
+#ifdef WS_COMPLEX
+  return {re.residual(), im.residual()};
+#else
+  return re.residual();
+#endif
+}
+
+Sums<7> measure_again(const ResidualMeter& meter) {
+  const Operator& matrix = meter.matrix;
+  const RowTally tally(meter);
+  const Work* b = meter.b;
+  const Event event(meter.queue, "MatResidual");
+  if (!matrix.dense) {
+    return total<Sums<7>>(meter.queue, matrix.rows(), [=, a = matrix.csr.view()] WS_KERNEL(Index i) {
+      return tally(i, compensated_residual(a, i, tally.x, b[i]), b[i]);
+    });
+  }
+  const Scalar* terms = matrix.dense->times(tally.x, Terms::sizes);
+  return total<Sums<7>>(meter.queue, matrix.rows(), [=] WS_KERNEL(Index i) {
+    const Scalar found = tally.r[i];
+    const double size = credible_residual(magnitude(found), real(terms[i]));
+    return tally(i, size > magnitude(found) ? Scalar(size) : found, b[i]);
+  });
+}
+
 }  // namespace
 
 void ResidualMeter::queue_product(const Work* x) {
-  const Analysis& analysis = matrix.analysis;
-  multiply<Sums<6>, Scalar>(
+  measured = x;
+  multiply<Sums<7>, Scalar>(
       Event(queue, "MatResidual"), matrix, x, b,
-      [r = residual, fixed = analysis.fixed.data(),
-       heavy = skips_solved_rows ? analysis.heavy.data() : nullptr] WS_KERNEL(Index i, Scalar product,
-                                                                              Work given) {
-        const Scalar difference = given - product;
-        const bool solved = heavy != nullptr && heavy[i] &&
-                            (fixed[i] || magnitude(difference) <= 8 * kEpsilon * magnitude(given));
-        r[i] = solved ? 0 : static_cast<Work>(difference);
-        const Squares all = square(difference);
-        const Squares rest = solved ? Squares{} : all;
-        return Sums<6>{all[0], all[1], all[2], rest[0], rest[1], rest[2]};
+      [tally = RowTally(*this)] WS_KERNEL(Index i, Scalar product, Work given) {
+        return tally(i, given - product, given);
       },
-      [mailbox = mail()] WS_KERNEL(const Sums<6>& squares) { mailbox->squares = squares; });
+      [mailbox = mail()] WS_KERNEL(const Sums<7>& squares) { mailbox->squares = squares; });
 }
 
 Residual ResidualMeter::finish(const Mail& mail) {
-  const Sums<6>& squares = mail.squares;
+  const Sums<7> squares = may_hide_residual(*this, mail.squares) ? measure_again(*this) : mail.squares;
   Residual result{root({squares[0], squares[1], squares[2]}), root({squares[3], squares[4], squares[5]})};
   result.lost = lost_weight * remove_unreachable(*this, residual);
   if (result.lost > 0) result.size = norm_of(*this, residual);

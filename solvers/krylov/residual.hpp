@@ -21,7 +21,7 @@ inline double scale_for(double size) {
 
 /// What comes back from the device for one column.
 struct Mail {
-  Sums<6> squares;  ///< Those of the residual, and of its reducible part.
+  Sums<7> squares;  ///< Those of the residual and of its reducible part; and Σ |a_ii x_i|² over that part.
   Squares b;
   Squares guess;
   Progress progress;
@@ -43,12 +43,15 @@ struct ResidualMeter {
   Work* spare;                     ///< Needed only under the preconditioned norm.
   bool skips_solved_rows = false;  ///< Fixed rows, and heavy ones at their rounding floor, are not reducible.
   double lost_weight = 1;          ///< What takes a norm in the null space to the stopping rule's.
+  double negligible = 0;           ///< Rounding below this norm cannot change whether a solve converges.
+  const Work* measured = nullptr;  ///< The x of the last product.
 
   [[nodiscard]] Mail* mail() const { return queue.mailbox<BlockMail>()->data() + lane; }
 
   /// Whether queue_product() and finish() measure x without changing it.
   [[nodiscard]] bool can_queue() const { return nullspace == nullptr; }
   void queue_product(const Work* x);
+  /// Measures again, as in rounding.hpp, if x is so large that rounding may have hidden the residual.
   Residual finish(const Mail& mail);
 
   /// Takes from x its part in the null space first.
