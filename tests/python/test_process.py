@@ -12,7 +12,10 @@ import pytest
 from support import ENDLESS, Daemon, eventually, finish, interpreter, run_python, session_ids, tridiagonal
 
 ROWS = 1_000_000
-PRELUDE = "import contextlib, os, signal, sys, threading, time, numpy as np, warmsolve\n"
+PRELUDE = """
+import contextlib, os, signal, sys, threading, time, numpy as np, warmsolve
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
+"""
 MATRIX = "import scipy.sparse; matrix = 2 * scipy.sparse.eye_array(2)"
 
 
