@@ -23,8 +23,8 @@ WS_KERNEL void store_four(const Four<Value>& four, Value* slice, Index steps, In
   }
 }
 
-/// Four values are read before any is stored, so that the reads overlap and share cache lines.
-template <class Value, int kSize>
+/// Four steps are read before any is stored, so that the reads overlap and share cache lines.
+template <class Value>
 void fill_entries(Queue& queue, const Csr& matrix, Scaling scaling, const Packed& packed) {
   for_each_team(
       queue, packed.slices.size(), {kSliceLanes},
@@ -32,24 +32,45 @@ void fill_entries(Queue& queue, const Csr& matrix, Scaling scaling, const Packed
        values = reinterpret_cast<Value*>(packed.values.data())] WS_KERNEL(Index s, const Team& team) {
         const Slice slice = slices[s];
         const Lanes lanes(a, slice, team);
-        Value* own = values + Count{slice.first_step} * kSize * kSize * kSliceLanes;
-        for (Index step = 0; step < slice.steps(); step += kSize == 1 ? 4 : 1) {
+        Value* own = values + Count{slice.first_step} * kSliceLanes;
+        for (Index step = 0; step < slice.steps(); step += 4) {
           lanes.in_step(step, [&](int lane, const SourceRow& row, Index entry) {
             Four<Value> four;
-            if (kSize == 1) {
-              for (int k = 0; k < 4; ++k)
-                four.values[k] =
-                    static_cast<Value>(row.value<1>(a, scaling, entry + (k << slice.lane_bits())));
-              store_four(four, own, slice.steps(), step, lane);
-            }
-            for (int first = 0; kSize > 1 && first < kTileArea; first += 4) {
-              for (int k = first; k < first + 4 && k < kTileArea; ++k)
-                four.values[k - first] =
-                    static_cast<Value>(row.value<kSize>(a, scaling, entry, k / kTile, k % kTile));
-              store_four(four, own + place_in_tiles<Value>(step, 0, 0), kTileArea, first, lane);
-            }
+            for (int k = 0; k < 4; ++k)
+              four.values[k] = static_cast<Value>(row.value<1>(a, scaling, entry + (k << slice.lane_bits())));
+            store_four(four, own, slice.steps(), step, lane);
           });
         }
+      });
+}
+
+/// The last slice that starts at or before this step.
+WS_KERNEL Slice slice_with(const Slice* slices, Index count, Index step) {
+  Index first = 0;
+  for (Index half = count / 2; count > 1; count -= half, half = count / 2) {
+    if (slices[first + half].first_step <= step) first += half;
+  }
+  return slices[first];
+}
+
+/// A team takes one step, so that neighbouring teams read the same cache lines at the same time.
+template <class Value>
+void fill_tiles(Queue& queue, const Csr& matrix, Scaling scaling, const Packed& packed) {
+  for_each_team(
+      queue, packed.bases.size(), {kSliceLanes},
+      [=, a = Source(matrix, packed), slices = packed.slices.data(),
+       count = static_cast<Index>(packed.slices.size()),
+       values = reinterpret_cast<Value*>(packed.values.data())] WS_KERNEL(Index step, const Team& team) {
+        const Slice slice = slice_with(slices, count, step);
+        Lanes(a, slice, team)
+            .in_step(step - slice.first_step, [&](int lane, const SourceRow& row, Index entry) {
+              std::array<Four<Value>, 3> fours;
+              for (int k = 0; k < kTileArea; ++k)
+                fours[k / 4].values[k % 4] =
+                    static_cast<Value>(row.value<kTile>(a, scaling, entry, k / kTile, k % kTile));
+              for (int k = 0; k < kTileArea; k += 4)
+                store_four(fours[k / 4], values + place_in_tiles<Value>(step, 0, 0), kTileArea, k, lane);
+            });
       });
 }
 
@@ -57,9 +78,9 @@ template <class Value>
 void fill_values(Queue& queue, const Csr& matrix, Scaling scaling, Packed& packed) {
   packed.values = Buffer<std::byte>(queue, packed.stored_values() * static_cast<Count>(sizeof(Value)));
   if constexpr (!kComplex) {
-    if (packed.tile > 1) return fill_entries<Value, kTile>(queue, matrix, scaling, packed);
+    if (packed.tile > 1) return fill_tiles<Value>(queue, matrix, scaling, packed);
   }
-  fill_entries<Value, 1>(queue, matrix, scaling, packed);
+  fill_entries<Value>(queue, matrix, scaling, packed);
 }
 
 Buffer<Scalar> room_for_product(Queue& queue, const Slicing& slicing) {
