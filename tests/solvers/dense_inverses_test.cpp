@@ -50,7 +50,7 @@ TEST_P(DenseInverses, ServeEveryOrientationAtRaggedSizes) {
       for (const bool definite : {true, false}) {
         Table table = Table::of(scalars, definite ? Family::positive : Family::general, n);
         // Unlike a reversal, this permutation is not its own inverse.
-        if (!definite) std::ranges::rotate(table.a, table.a.begin() + 5);
+        if (!definite) std::rotate(table.a.begin(), table.a.begin() + 5, table.a.end());
         const auto system = table.upload(device(), kDenseLayouts[(n % 2 == 0) != scalars.single ? 1 : 0]);
         for (const Orientation orientation : kOrientations) {
           for (const int columns : {1, 3}) {
