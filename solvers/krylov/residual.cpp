@@ -28,9 +28,13 @@ struct RowTally {
         heavy(meter.skips_solved_rows ? meter.matrix.analysis.heavy.data() : nullptr),
         usual_entry(1 / meter.matrix.analysis.unit) {}
 
-  WS_KERNEL Sums<7> operator()(Index i, Scalar difference, Work given) const {
+  /// |a_ii x_i|²
+  [[nodiscard]] WS_KERNEL double own_term(Index i) const {
     const Scalar own = diagonal[i];
-    const double term = squared((own == 0 ? Scalar(usual_entry) : own) * x[i]);
+    return squared((own == 0 ? Scalar(usual_entry) : own) * x[i]);
+  }
+
+  WS_KERNEL Sums<7> operator()(Index i, Scalar difference, Work given, double term) const {
     const bool solved = heavy != nullptr && heavy[i] &&
                         (fixed[i] || magnitude(difference) <= 8 * kEpsilon * magnitude(given));
     r[i] = solved ? 0 : static_cast<Work>(difference);
@@ -82,14 +86,14 @@ Sums<7> measure_again(const ResidualMeter& meter) {
   const Event event(meter.queue, "MatResidual");
   if (!matrix.dense) {
     return total<Sums<7>>(meter.queue, matrix.rows(), [=, a = matrix.csr.view()] WS_KERNEL(Index i) {
-      return tally(i, compensated_residual(a, i, tally.x, b[i]), b[i]);
+      return tally(i, compensated_residual(a, i, tally.x, b[i]), b[i], tally.own_term(i));
     });
   }
   const Scalar* terms = matrix.dense->times(tally.x, Terms::sizes);
   return total<Sums<7>>(meter.queue, matrix.rows(), [=] WS_KERNEL(Index i) {
     const Scalar found = tally.r[i];
     const double size = credible_residual(magnitude(found), real(terms[i]));
-    return tally(i, size > magnitude(found) ? Scalar(size) : found, b[i]);
+    return tally(i, size > magnitude(found) ? Scalar(size) : found, b[i], tally.own_term(i));
   });
 }
 
@@ -97,11 +101,13 @@ Sums<7> measure_again(const ResidualMeter& meter) {
 
 void ResidualMeter::queue_product(const Work* x) {
   measured = x;
+  const RowTally tally(*this);
   multiply<Sums<7>, Scalar>(
       Event(queue, "MatResidual"), matrix, x, b,
-      [tally = RowTally(*this)] WS_KERNEL(Index i, Scalar product, Work given) {
-        return tally(i, given - product, given);
-      },
+      reading([=] WS_KERNEL(Index i) -> double { return tally.own_term(i); },
+              [=] WS_KERNEL(Index i, Scalar product, Work given, double term) -> Sums<7> {
+                return tally(i, given - product, given, term);
+              }),
       [mailbox = mail()] WS_KERNEL(const Sums<7>& squares) { mailbox->squares = squares; });
 }
 
