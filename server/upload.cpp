@@ -74,13 +74,6 @@ bool names_a_solver(const v1::Options& options) {
   return options.method() != v1::METHOD_AUTO || options.pc() != v1::PRECONDITIONER_AUTO;
 }
 
-/// A dense matrix may be there only to multiply, and its factors would double its memory.
-bool is_set_up_at_once(const v1::UploadHeader& header) {
-  const v1::Shape& shape = header.shape();
-  return !header.name().empty() && shape.rows() == shape.columns() &&
-         (!is_dense(shape.layout()) || names_a_solver(header.defaults()));
-}
-
 /// A dense matrix that lacks room is streamed rather than refused, so its room has to be made beforehand.
 void make_room_to_stay(Core& core, const solvers::SystemInput& input) {
   const std::int64_t bytes = std::ssize(input.values);
@@ -155,7 +148,7 @@ SessionPointer Upload::finish(std::span<const solvers::Bytes> arrays, const std:
       std::cmp_greater(input.row_indices.size() + input.column_indices.size() + input.values.size(),
                        core_.device.info().memory_limit);
   session->system = hopeless ? create() : core_.sessions.with_room(create);  // Evict nothing in vain.
-  if (is_set_up_at_once(header_)) prepare(*session);
+  if (!session->name.empty() && input.shape.rows == input.shape.columns) prepare(*session);
   if (abandoned()) throw Error(ErrorCode::cancelled, "cancelled");
 
   session->ledger.emplace(core_.meter, bytes_for_device(*session, arrays));
