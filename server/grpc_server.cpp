@@ -87,7 +87,7 @@ class Service final : public v1::Solver::Service {
                         v1::SessionInfo* reply) override {
     return answer([&] {
       const SessionPointer session = request->has_content_key()
-                                         ? core_.sessions.find_by_content(request->content_key())
+                                         ? find_automatic(core_, request->content_key())
                                          : core_.sessions.find(request->session());
       *reply = to_wire(*session, core_.device_name);
     });

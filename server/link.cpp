@@ -25,9 +25,6 @@ void make_host_room(Core& core, std::size_t size) {
   }
 }
 
-}  // namespace
-namespace {
-
 /// The solver found these vectors on the device, so its report lacks their copies.
 void count_scratch(const std::shared_ptr<Meter>& meter, const RegionBytes& b, const RegionBytes& guess,
                    const RegionBytes& x) {

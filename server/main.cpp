@@ -11,6 +11,7 @@
 #include <iostream>
 #include <list>
 
+#include "proto/host.hpp"
 #include "server/claim.hpp"
 #include "server/daemon.hpp"
 #include "solvers/error.hpp"
@@ -31,7 +32,7 @@ struct Flags {
 
 void declare(CLI::App& app, Flags& flags) {
   Config& config = flags.config;
-  config.host_memory_limit = sysconf(_SC_PHYS_PAGES) / 2 * sysconf(_SC_PAGESIZE);
+  config.host_memory_limit = physical_memory() / 2;
   const CLI::Validator size = CLI::AsSizeValue(true).description("");
   const CLI::Validator bytes = CLI::Range(std::int64_t{1}, std::int64_t{1} << 60).description("");
   const CLI::Validator seconds = CLI::Range(0.0, 1e9).description("");

@@ -74,17 +74,49 @@ bool names_a_solver(const v1::Options& options) {
   return options.method() != v1::METHOD_AUTO || options.pc() != v1::PRECONDITIONER_AUTO;
 }
 
+/// The free memory that keeps `bytes` of a dense matrix resident: with two vectors, they take seven eighths
+/// of it.
+std::int64_t room_to_stay(const solvers::MatrixShape& shape, std::int64_t bytes) {
+  const auto number = static_cast<std::int64_t>(solvers::scalar_bytes(shape.scalar_type));
+  const std::int64_t numbers = bytes / number + shape.rows + shape.columns;
+  return (numbers + 6) / 7 * 8 * number;
+}
+
 /// A dense matrix that lacks room is streamed rather than refused, so its room has to be made beforehand.
 void make_room_to_stay(Core& core, const solvers::SystemInput& input) {
   const std::int64_t bytes = std::ssize(input.values);
-  const std::int64_t resident = std::min(bytes, input.resident_limit.value_or(bytes));
-  const std::int64_t wanted = resident + resident / 7;  // It leaves an eighth of what is free.
+  const std::int64_t wanted =
+      room_to_stay(input.shape, std::min(bytes, input.resident_limit.value_or(bytes)));
   const std::int64_t limit = core.device.info().memory_limit;
   while (wanted <= limit && wanted > limit - core.device.info().memory_used && core.sessions.make_room()) {
   }
 }
 
+/// What make_room_to_stay() could come to, by evictions alone.
+std::int64_t attainable_room(Core& core) {
+  const solvers::DeviceInfo device = core.device.info();
+  std::int64_t room = device.memory_limit - device.memory_used;
+  for (const SessionPointer& session : core.sessions.all()) {
+    if (session->automatic() && session->usage.users() == 0) room += session->system->info().bytes;
+  }
+  return room;
+}
+
 }  // namespace
+
+SessionPointer find_automatic(Core& core, const std::string& content_key) {
+  SessionPointer session = core.sessions.find_by_content(content_key);
+  const solvers::MatrixInfo matrix = session->system->info().matrix;
+  if (matrix.streamed_bytes == 0 || session->usage.users() > 0 ||
+      room_to_stay(to_solver(session->shape), matrix.resident_bytes + matrix.streamed_bytes) >
+          attainable_room(core)) {
+    return session;
+  }
+  core.sessions.forget(*session);
+  spdlog::info("dropped automatic session {}, which is streamed but would now fit", session->id);
+  throw Error(ErrorCode::not_found,
+              "no such session: upload these contents again, as they now fit the device");
+}
 
 Upload::Upload(Core& core, const v1::UploadHeader& header)
     : core_(core), request_(core.lifecycle), header_(header), sizes_(array_sizes(header)) {

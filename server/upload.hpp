@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "server/core.hpp"
@@ -16,6 +17,10 @@ struct Arrival {
   double ms = 0;
   std::shared_ptr<void> values_owner;  ///< As in solvers::SystemInput.
 };
+
+/// The session with these contents, or an Error that asks for an upload. One that is streamed, and so cannot
+/// solve, is dropped if its matrix would now stay resident.
+SessionPointer find_automatic(Core& core, const std::string& content_key);
 
 /// A system on its way in, over any transport. Its members throw Errors.
 class Upload {

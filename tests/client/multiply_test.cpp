@@ -219,6 +219,28 @@ TEST_P(Products, IdleAutomaticSessionsGiveWayToADenseMatrix) {
   }
 }
 
+TEST_P(Products, AStreamedAutomaticSessionIsUploadedAgainOnceItFits) {
+  start({"--memory-limit", "32MiB"});
+  constexpr int kRows = 1600;
+  const std::vector<double> a(std::size_t{kRows} * kRows, 1);  // 19.5 MiB.
+  const auto find = [&] { return client().find_or_upload(view_dense(kRows, kRows, a)).describe(); };
+  const Session named = client().upload(view_dense(kRows, kRows, a), {.name = "a"});
+  const v1::SessionInfo streamed = find();
+  EXPECT_GT(streamed.matrix().streamed_bytes(), 0);
+  EXPECT_EQ(find().id(), streamed.id());
+  named.drop();
+  EXPECT_EQ(find().matrix().streamed_bytes(), 0);
+  EXPECT_EQ(client().status().sessions(), 1);
+}
+
+TEST_P(Products, ATallMatrixMakesRoomForItsVectorsToo) {
+  start({"--memory-limit", "32MiB"});
+  const std::vector<double> a(1'000'000, 1);  // 7.6 MiB, and as much for a product.
+  const std::vector<double> idle(std::size_t{1600} * 1600, 1);
+  EXPECT_EQ(client().find_or_upload(view_dense(1600, 1600, idle)).describe().matrix().streamed_bytes(), 0);
+  EXPECT_EQ(client().upload(view_dense(std::ssize(a), 1, a)).describe().matrix().streamed_bytes(), 0);
+}
+
 TEST_P(Products, ANamedDenseMatrixIsFactoredAtOnceOnlyIfAsked) {
   start();
   const std::vector<double> a{2, 1, 1, 2};
