@@ -106,6 +106,10 @@ SystemArgument::SystemArgument(const Arguments& arguments, Order order)
   near_nullspace_ = read_vectors_if_given(arguments.near_nullspace, arguments);
   nullspace_ = read_vectors_if_given(arguments.nullspace, arguments);
   const MatrixFile& matrix = file_.emplace(read_matrix(text_, arguments, order, needs_sparse(arguments)));
+  if (arguments.resident_limit && !matrix.dense()) {
+    throw io::Error("--resident-limit", "only a dense matrix is streamed, and {} makes a sparse session{}",
+                    text_, needs_sparse(arguments) ? " with these options" : "");
+  }
   const bool single = wants_single(precision_, is_single(matrix.type()));
   values_ = file_->take_values(single);
   if (arguments.pc_matrix) {

@@ -11,11 +11,15 @@ namespace warmsolve::cli {
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char c : text) {
-    if (std::iscntrl(static_cast<unsigned char>(c)) != 0) {
-      result += fmt::format("\\x{:02x}", static_cast<int>(c));
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(i < text.size() ? text[i] : 0); };
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    // U+0080 to U+009F are controls too.
+    const bool wide_control = byte(i) == 0xc2 && byte(i + 1) >= 0x80 && byte(i + 1) <= 0x9f;
+    if (wide_control) ++i;
+    if (wide_control || std::iscntrl(byte(i)) != 0) {
+      result += fmt::format("\\x{:02x}", byte(i));
     } else {
-      result += c;
+      result += text[i];
     }
   }
   return result;

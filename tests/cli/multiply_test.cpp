@@ -1,4 +1,5 @@
 #include <cmath>
+#include <filesystem>
 
 #include "client/io/npy.hpp"
 #include "tests/cli/fixture.hpp"
@@ -101,6 +102,35 @@ TEST_P(Dense, BadInputIsRefusedWithItsPlace) {
                  "row 0 of column 1");
   expect_refusal({"multiply", write("short.npy", io::npy_header("f8", {1 << 20, 1 << 20})), x},
                  "the file ends after 0");
+}
+
+TEST_P(Dense, AProductThatOverflowsIsAnErrorAndIsNotWritten) {
+  const std::string x = vectors("x.npy", {1, 1, 1, 4e307}, 2);
+  expect_refusal({"multiply", tall(), x, "-o", path("y.npy")}, "overflows float64 in row 1 of column 1");
+  expect_refusal({"multiply", by_rows({1, 3e38F}, 1), vectors("two.npy", {2}), "-o", path("y.npy")},
+                 "overflows float32 in row 1 of column 0");
+  EXPECT_FALSE(std::filesystem::exists(path("y.npy")));
+}
+
+TEST_P(Dense, AProductBeyondTheHostsMemoryIsRefusedBeforeItIsAllocated) {
+  const std::string wide = market("wide.mtx", "coordinate real general\n1 1000000000 1\n1 1 1\n");
+  expect_refusal({"multiply", wide, vectors("x.npy", std::vector(100000, 1.0), 100000), "--transpose"},
+                 "the product is 1000000000 x 100000 float64, more than this host's", 3);
+}
+
+TEST_P(Dense, AProductBeyondTheDevicesMemoryIsRefusedBeforeItIsAllocated) {
+  const Daemon small(GetParam(), {"--memory-limit", "32MiB"});
+  use_server(small.address());
+  const std::string wide = market("wide.mtx", "coordinate real general\n1 10000000 1\n1 1 1\n");
+  expect_refusal({"multiply", wide, vectors("x.npy", {1}), "--transpose"},
+                 "has 10000000 numbers, more than the daemon's --memory-limit of 32.0 MiB", 3);
+}
+
+TEST_P(Dense, OnlyADenseSessionTakesAResidentLimit) {
+  expect_refusal({"upload", chain(3), "--name", "a", "--resident-limit", "0"},
+                 "--resident-limit: only a dense matrix is streamed");
+  expect_refusal({"upload", tall(), "--name", "a", "--resident-limit", "0", "--pc", "ilu"},
+                 "makes a sparse session with these options");
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Dense, each_device(), device_name);

@@ -84,6 +84,7 @@ TEST_F(Usage, AnUnreachableServiceIsStatusThree) {
 }
 
 TEST_F(Usage, NamesStayText) {
+  expect_refusal({"solve", path("\u009b2J \u00b5\u00db.mtx")}, "\\x9b2J \u00b5\u00db.mtx: No such file");
   const std::string odd = path("{0}%s \"\x1b[2J\xff.mtx");
   expect_refusal({"solve", odd}, "{0}%s \"\\x1b[2J\xff.mtx: No such file");
   EXPECT_THAT(json({"solve", odd}, 2)["error"].get<std::string>(), HasSubstr("{0}%s \"\x1b[2J"));

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "client/cli/activity.hpp"
+#include "proto/host.hpp"
 
 namespace warmsolve::cli::characterize {
 namespace {
@@ -63,8 +64,7 @@ std::int64_t spare_memory(const Client& client) {
   const v1::StatusReply status = client.status();
   const v1::DeviceInfo& device = status.devices(0);
   return std::min({(device.memory_limit() - device.memory_used()) / 2,
-                   (status.host_memory_limit() - status.host_memory_used()) / 3,
-                   static_cast<std::int64_t>(sysconf(_SC_PHYS_PAGES) / 6 * sysconf(_SC_PAGESIZE))});
+                   (status.host_memory_limit() - status.host_memory_used()) / 3, physical_memory() / 6});
 }
 
 void measure_hardware(const Client& client, const Effort& effort, Results& results) {
