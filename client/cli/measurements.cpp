@@ -70,7 +70,7 @@ std::string phase_table(const v1::PhaseTimes& times) {
   add("solve", times.solve());
   add("multiply", times.multiply());
   add("from device", times.from_device());
-  return times.queue().count() > 0 ? "\n" + table.text() : "";
+  return times.queue().count() > 0 ? fmt::format("\n{}", table.text()) : "";
 }
 
 }  // namespace

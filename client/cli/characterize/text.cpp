@@ -25,7 +25,9 @@ std::string paragraph(const std::string& text) {
 }
 
 std::string table_of(const Section& section) {
-  Table table((section.headings.front().empty() ? "<" : ">") + std::string(section.headings.size() - 1, '>'));
+  std::string alignment(section.headings.size(), '>');
+  if (section.headings.front().empty()) alignment.front() = '<';
+  Table table(alignment);
   table.add(section.headings);
   for (const std::vector<Cell>& row : section.rows) {
     std::vector<std::string> cells;
