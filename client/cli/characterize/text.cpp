@@ -19,7 +19,7 @@ std::string paragraph(const std::string& text) {
   for (std::string word; words >> word; line += " " + word) {
     if (line.size() + word.size() < kWidth || line == " ") continue;
     lines += line + "\n";
-    line = " ";
+    line.assign(1, ' ');
   }
   return lines + line + "\n";
 }
