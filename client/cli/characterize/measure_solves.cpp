@@ -57,6 +57,8 @@ SolveTimes time_solves(const Client& client, const io::SparseMatrix& matrix, int
   return times;
 }
 
+constexpr const char* kNoMemory = "for lack of memory";
+
 /// One device's way through the sizes.
 struct Climb {
   const char* device;
@@ -72,8 +74,12 @@ struct Climb {
         sizes.empty() ? 0 : static_cast<double>(rows) / static_cast<double>(sizes.back().rows);
     const bool too_large = rows * kBytesPerRow > spare_memory(*client);
     if (!too_large && spent_ms + growth * last_ms <= kBudgetMs) return;
-    notes.push_back(fmt::format("Solves of {} rows and more are left out on the {}, {}.", grouped(rows),
-                                device, too_large ? "for lack of memory" : "to keep the run short"));
+    stop(rows, too_large ? kNoMemory : "to keep the run short", notes);
+  }
+
+  void stop(std::int64_t rows, const char* why, std::vector<std::string>& notes) {
+    notes.push_back(
+        fmt::format("Solves of {} rows and more are left out on the {}, {}.", grouped(rows), device, why));
     client = nullptr;
   }
 };
@@ -94,7 +100,13 @@ void measure_solves(const Client* cpu, const Client* gpu, const Effort& effort, 
       if (climb.client == nullptr) continue;
       if (!problem) problem = problems::laplace3d(kSides[k]);
       Stopwatch watch;
-      climb.sizes.push_back(time_solves(*climb.client, problem->matrix, effort.repeats, control.stop));
+      try {
+        climb.sizes.push_back(time_solves(*climb.client, problem->matrix, effort.repeats, control.stop));
+      } catch (const Error& error) {
+        // A small system's dense coarsest level takes far more than kBytesPerRow.
+        if (error.code() != ErrorCode::out_of_resources) throw;
+        climb.stop(rows, kNoMemory, results.notes);
+      }
       climb.last_ms = watch.lap();
       climb.spent_ms += climb.last_ms;
     }
