@@ -143,8 +143,8 @@ def test_guesses_and_orientations(client):
 
 
 def test_tolerances_share_one_setup(client):
-    with client.upload(laplacian(40), method="cg", pc="amg") as session:
-        loose, tight = (session.solve(np.ones(1600), rtol=rtol) for rtol in (1e-2, 1e-10))
+    with client.upload(laplacian(80), method="cg", pc="amg") as session:
+        loose, tight = (session.solve(np.ones(6400), rtol=rtol) for rtol in (1e-2, 1e-10))
     assert 1e-10 < loose.relative_residual <= 1e-2
     assert np.linalg.norm(1 - laplacian(40) @ tight.x) <= 40e-10
     assert loose.timing.setup > 0
