@@ -31,9 +31,13 @@ struct Correction {
 
     /// The current direction has been put away, and the next has this α.
     WS_KERNEL void advance(double length) {
-      has_sum |= waiting == kWaiting;
-      waiting = waiting == kWaiting ? 0 : waiting + 1;
-      lengths[kWaiting == 0 ? 0 : waiting] = length;
+      if constexpr (kWaiting == 0) {
+        lengths[0] = length;
+      } else {
+        has_sum |= waiting == kWaiting;
+        waiting = waiting == kWaiting ? 0 : waiting + 1;
+        lengths[waiting] = length;
+      }
     }
   };
 
@@ -51,8 +55,7 @@ struct Correction {
     const int waiting = kWaiting == 0 ? 0 : state->waiting;
     Work d = kWaiting == 0 || state->has_sum ? sum[i] : 0;
     std::array<Direction, kWaiting + 1> terms;
-    for (int k = 0; k <= kWaiting; ++k)
-      terms[k] = k != kWaiting && k < waiting ? directions[k * n + i] : current;
+    for (int k = 0; k <= kWaiting; ++k) terms[k] = k < waiting ? directions[k * n + i] : current;
     for (int k = 0; k <= kWaiting; ++k) {
       if (k <= waiting) d += static_cast<Real>(state->lengths[k]) * static_cast<Work>(terms[k]);
     }

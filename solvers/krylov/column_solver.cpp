@@ -97,7 +97,7 @@ struct ColumnSolver : ColumnTask {
     return options.relative_to == RelativeTo::rhs ? rest.reducible : best.reducible;
   }
 
-  void queue_squares(const Work* vector, Squares* squares) {
+  void queue_squares(const Work* vector, Squares* squares) const {
     reduce<Squares>(event(kNorm), n, joined([=] WS_KERNEL(Index i) { return square(vector[i]); }),
                     [=] WS_KERNEL(const Squares& total) { *squares = total; });
   }
