@@ -101,6 +101,13 @@ template <class T, class Result, class Work, class Epilogue, class Finish>
 void multiply_tiled(Queue& queue, const Packed& a, const ProductColumn<Work, Epilogue, Finish>& column) {
   if (queue.steps() != nullptr)
     return put_off(queue, multiply_tiled_block<T, Result, ProductColumn<Work, Epilogue, Finish>>, &a, column);
+#ifdef __CUDACC__
+  // A cycle has a dozen such products, and would feel a second launch for each.
+  if constexpr (std::is_same_v<Result, float>) {
+    if (a.precision == Precision::half) return multiply_tile_column<T, Half>(queue, a, column);
+    if (a.precision == Precision::single) return multiply_tile_column<T, float>(queue, a, column);
+  }
+#endif
   const TileOperand<Work> operand{column.gate, column.x};
   take_products<T>(queue, a.rows, multiply_tiles<Result, Work>(queue, a, {&operand, 1}), column);
 }

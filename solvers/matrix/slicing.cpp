@@ -8,9 +8,9 @@ namespace {
 
 constexpr int kMostLaneBits = 5;
 
-/// A product with tiles takes a second kernel, which a small matrix does not repay.
+/// Tiles make for fewer threads and, in a block, more launches, which a small matrix does not repay.
 bool tiles_can_pay(const Queue& queue, const Pattern& pattern) {
-  return !kComplex && std::max(pattern.scalar_rows(), pattern.columns * pattern.width) >= queue.width() / 16;
+  return !kComplex && std::max(pattern.scalar_rows(), pattern.columns * pattern.width) >= queue.width() / 64;
 }
 
 /// The pattern of an ordinary square matrix in tiles, if they are nearly full. Otherwise it has no rows.

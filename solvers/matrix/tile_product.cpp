@@ -9,7 +9,8 @@
 namespace warmsolve::solvers::WS_FIELD {
 
 template <class Result, class Work>
-TileProducts<Result> multiply_tiles(Queue& queue, const Packed& a, std::span<const TileOperand<Work>> operands) {
+TileProducts<Result> multiply_tiles(Queue& queue, const Packed& a,
+                                    std::span<const TileOperand<Work>> operands) {
   // A GPU reads a block's x from an interleaved copy, which follows the results.
   const Count results = Count{kWidestBlock} * a.rows;
   const Count values = results + (kOnGpu ? Count{kWidestBlock} * a.columns : 0);

@@ -1,7 +1,8 @@
 #pragma once
 
 // The product with a matrix of tiles. Its rows are long, so storing the results for another kernel costs
-// little, and the product is compiled once for all epilogues.
+// little, and the product is compiled once for all epilogues. Only a cycle on a GPU, with one column, fuses
+// them.
 
 #include <span>
 

@@ -28,7 +28,7 @@ void add_piece(const PackedView<Value>& a, const Slice& slice, Index step, const
       for (int k = 0; k < kWidth; ++k) {
         const int place = (k - k % kValueWidth) * kSliceLanes + lane * kValueWidth + k % kValueWidth;
         sum += static_cast<Sum>(values[place]) * near[k][offset(lane * kWidth + k)];
-}
+      }
       sums[lane] = sum;
     }
   };
@@ -131,8 +131,7 @@ void multiply_block(Queue& queue, std::span<const Step* const> steps) {
     if (step->gate == nullptr || *step->gate == 0) open.push_back(&step->task<Column>());
   }
   if (open.empty()) return;
-  multiply_columns<T, Result, Value, Column>(queue, *static_cast<const Packed*>(steps[0]->subject),
-                                                   open);
+  multiply_columns<T, Result, Value, Column>(queue, *static_cast<const Packed*>(steps[0]->subject), open);
 }
 
 }  // namespace warmsolve::solvers::WS_FIELD

@@ -20,7 +20,8 @@ void prefetch_ahead(const T* piece, int entries) {
 
 /// The values themselves, or halves as floats in `room`.
 template <class Value>
-const Wider<Value, float>* as_numbers(const Value* stored, [[maybe_unused]] int count, [[maybe_unused]] float* room) {
+const Wider<Value, float>* as_numbers(const Value* stored, [[maybe_unused]] int count,
+                                      [[maybe_unused]] float* room) {
   if constexpr (std::is_same_v<Value, Half>) {
     widen(stored, count, room);
     return room;

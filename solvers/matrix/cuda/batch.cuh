@@ -115,7 +115,9 @@ struct Slots {
     reader.load_if<kSize>(left & 1, words + 6 * kSize / 4, start + unsigned((left & 6) * kSliceLanes + lane));
   }
 
-  __device__ T operator[](int slot) const { return value_in_words<T>(words, slot); }
+  __device__ T operator[](int slot) const {
+    return value_in_words<T>(words, slot);
+  }
 };
 
 template <class Value>

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "solvers/matrix/cuda/batch.cuh"
+#include "solvers/matrix/cuda/tile_slice.cuh"
 
 namespace warmsolve::solvers::WS_FIELD {
 
@@ -72,6 +73,41 @@ __global__ void __launch_bounds__(kLargeBlock, sizeof(Wider<Value, Result>) > 8 
   if constexpr (kReduces) {
     if (read_gate(gate) == 0) combine_in_grid(subtotal, slots, finish);
   }
+}
+
+template <class T, class Value, class Epilogue, class Finish>
+__global__ void __launch_bounds__(kTileThreads, 5)
+    tile_column_kernel(std::uint64_t* slots, PackedView<Value> a, bool streaming,
+                       ProductColumn<float, Epilogue, Finish> column) {
+  constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
+  [[maybe_unused]] T subtotal{};
+  if constexpr (kReduces) subtotal = T::neutral();
+  const auto open = [&] { return read_gate(column.gate) == 0 ? 1U : 0U; };
+  walk_tiles<1, float>(a, streaming, OneColumn<float>{column.x}, open,
+                       [&](Index tile, int place, int lanes, const auto& sums) {
+                         for (int down = place; down < kTile; down += lanes) {
+                           const Index row = tile * kTile + down;
+                           const float sum = down == 0 ? sums[0][0] : down == 1 ? sums[1][0] : sums[2][0];
+                           const float beside = column.beside != nullptr ? column.beside[row] : 0;
+                           if constexpr (kReduces) {
+                             subtotal.include(column.epilogue(row, sum, beside));
+                           } else {
+                             column.epilogue(row, sum, beside);
+                           }
+                         }
+                       });
+  if constexpr (kReduces) {
+    if (open() != 0) combine_in_grid(subtotal, slots, column.finish);
+  }
+}
+
+/// Tiles and their epilogue in one kernel, for one column in single precision.
+template <class T, class Value, class Epilogue, class Finish>
+void multiply_tile_column(Queue& queue, const Packed& a,
+                          const ProductColumn<float, Epilogue, Finish>& column) {
+  constexpr auto kernel = tile_column_kernel<T, Value, Epilogue, Finish>;
+  launch_now<kernel>(queue, resident_grid<kernel, kTileThreads>(queue, a.slices.size() * kWarp),
+                     queue.native().slots, a.view<Value>(), is_streamed(queue, a), column);
 }
 
 template <class T, class Result, class Value, class Work, class Epilogue, class Finish>

@@ -35,7 +35,7 @@ int default_sweeps(const Level& level) {
 /// Whether a folded level costs less: it reads A once less, but AP twice in place of P.
 bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next) {
   if ((level.matrix.tile > 1) != has_tiles(queue, next.restriction)) return false;  // They cannot be stacked.
-  const Count two_launches = 12 * queue.width();  // In entries read.
+  const Count two_launches = 12 * queue.width();                                    // In entries read.
   return 2 * (next.ap.values.size() - next.prolongation.values.size()) < level.entries + two_launches;
 }
 
