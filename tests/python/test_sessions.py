@@ -146,7 +146,7 @@ def test_tolerances_share_one_setup(client):
     with client.upload(laplacian(80), method="cg", pc="amg") as session:
         loose, tight = (session.solve(np.ones(6400), rtol=rtol) for rtol in (1e-2, 1e-10))
     assert 1e-10 < loose.relative_residual <= 1e-2
-    assert np.linalg.norm(1 - laplacian(40) @ tight.x) <= 40e-10
+    assert np.linalg.norm(1 - laplacian(80) @ tight.x) <= 80e-10
     assert loose.timing.setup > 0
     assert (tight.timing["setup"], tight.warm, tight.reason, tight.method) == (0, True, "rtol", "cg")
 
