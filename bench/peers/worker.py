@@ -15,6 +15,10 @@ from bench.process import last_lines
 TIMEOUT_S = 45
 
 
+class PeerLostError(RuntimeError):
+    """The peer crashed, or did not answer in time."""
+
+
 class Driver(Protocol):
     def measure(self, problem: Problem, preconditioner: str) -> list[Result]:
         """A result for each of the settings tried: of CG with `none` or `jacobi`, or of `amg` or `direct`."""
@@ -38,19 +42,19 @@ class Peer:
         self._log = log
         self._running: tuple[BaseProcess, Connection] | None = None
 
-    def measure(self, problem: Problem, preconditioner: str) -> list[Result]:
+    def measure(self, problem: Problem, preconditioner: str, timeout_s: int = TIMEOUT_S) -> list[Result]:
         process, connection = self._running or self._start()
         try:
             connection.send((problem, preconditioner))
-            if connection.poll(TIMEOUT_S):
+            if connection.poll(timeout_s):
                 results: list[Result] = connection.recv()
                 return results
-            what = f"no answer in {TIMEOUT_S} s"
+            what = f"no answer in {timeout_s} s"
         except (EOFError, ConnectionError):
             process.join(5)
             what = f"exited with {process.exitcode}"
         self.close()
-        raise RuntimeError(f"{what}: {last_lines(self._log.read_text(errors='replace'))}")
+        raise PeerLostError(f"{what}: {last_lines(self._log.read_text(errors='replace'))}")
 
     def close(self) -> None:
         if self._running:

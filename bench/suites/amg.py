@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from bench.context import Context, problem_of
 from bench.peers.measure import Result
+from bench.peers.worker import TIMEOUT_S, PeerLostError
 from bench.problem import Problem
 from bench.replies import Solve
 from bench.report import Column, Row
@@ -54,6 +55,7 @@ FLOW_ROWS = (
     "cavity-240",
 )
 REPEAT = 9
+HELD_OUT_TIMEOUT_S = 15
 
 LEGEND = (
     "Milliseconds to a true relative residual of 1e-8. Solves are warm medians, and a set-up is the better "
@@ -117,7 +119,14 @@ def _measure(context: Context, name: str) -> Row:
     rivals: list[Result] = []
     for peer_name, peer in context.peers.items():
         with context.report.attempt(f"{peer_name} on {name}"):
-            results = peer.measure(context.problem(name), "amg")
+            try:
+                timeout_s = TIMEOUT_S if name in TARGETS else HELD_OUT_TIMEOUT_S
+                results = peer.measure(context.problem(name), "amg", timeout_s)
+            except PeerLostError as loss:
+                if name in TARGETS:
+                    raise
+                row |= {peer_name: "failed", f"{peer_name}_failure": str(loss)}
+                continue
             row |= _peer_figures(peer_name, results)
             rivals += [result for result in results if result.converged]
     if own and rivals:
@@ -129,12 +138,14 @@ def _measure(context: Context, name: str) -> Row:
 
 
 def _run(context: Context, title: str, rows: Sequence[str]) -> None:
-    columns = [*OWN_COLUMNS]
+    columns, legend = [*OWN_COLUMNS], LEGEND
     if TARGETS.keys() & rows:
         columns.append(Column("Targets: `solve`, `total`, `setup`", "{targets}"))
+    elif context.peers:
+        legend += f' "Failed" is a crash, or over {HELD_OUT_TIMEOUT_S} s for all of the settings.'
     if context.peers:
         columns += [*(Column(peer, f"{{{peer}}}") for peer in context.peers), *RATIO_COLUMNS]
-    context.report.table(title, context.hardware(context.service), LEGEND, columns)
+    context.report.table(title, context.hardware(context.service), legend, columns)
     for name in context.selected(rows):
         context.report.add(name, _measure(context, name))
 
