@@ -41,12 +41,9 @@ void fill_scaled(Queue& queue, const Grid& grid, double shift, Square dense) {
 }
 
 template <bool kHermitian>
-WS_KERNEL auto invert_pivot(Scalar pivot, double* recorded, const Team& team) {
+WS_KERNEL auto invert_pivot(Scalar pivot, double least) {
   if constexpr (kHermitian) {
-    const double inverse = real(pivot) > std::max(1e-14, *recorded / 2) ? 1 / real(pivot) : 0;
-    team.sync();
-    if (team.lane == 0) *recorded = real(pivot);
-    return inverse;
+    return real(pivot) > least ? 1 / real(pivot) : 0;
   } else {
     return squared(pivot) > 1e-20 ? 1 / pivot : 1;
   }
@@ -56,16 +53,19 @@ WS_KERNEL auto invert_pivot(Scalar pivot, double* recorded, const Team& team) {
 /// `pivots` holds for it, and is left there.
 template <bool kHermitian>
 void sweep_pivots(Queue& queue, Square a, Index first, double* pivots, Scalar* swept) {
-  const TeamShape shape{kPanelArea, 2 * kPanelArea * static_cast<Count>(sizeof(Scalar) / sizeof(Index))};
-  for_each_team(queue, 1, shape, [=] WS_KERNEL(Count, const Team& team) {
+  constexpr Count kWords = (2 * kPanelArea * sizeof(Scalar) + kPanel * sizeof(double)) / sizeof(Index);
+  for_each_team(queue, 1, {kPanelArea, kWords}, [=] WS_KERNEL(Count, const Team& team) {
     auto* scratch = reinterpret_cast<Scalar*>(team.scratch);
+    auto* least = reinterpret_cast<double*>(scratch + 2 * kPanelArea);
+    for (int p = team.lane; p < kPanel; p += team.size) least[p] = std::max(1e-14, pivots[first + p] / 2);
     for (int k = team.lane; k < kPanelArea; k += team.size)
       scratch[k] = a(first + k / kPanel, first + k % kPanel);
     for (int p = 0; p < kPanel; ++p) {
       team.sync();
       const Square from{scratch + p % 2 * kPanelArea, kPanel};
       Scalar* to = p + 1 == kPanel ? swept : scratch + (p + 1) % 2 * kPanelArea;
-      const auto inverse = invert_pivot<kHermitian>(from(p, p), pivots + first + p, team);
+      const auto inverse = invert_pivot<kHermitian>(from(p, p), least[p]);
+      if (kHermitian && team.lane == 0) pivots[first + p] = real(from(p, p));
       for (int k = team.lane; k < kPanelArea; k += team.size) {
         const int i = k / kPanel;
         const int j = k % kPanel;
