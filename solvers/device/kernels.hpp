@@ -28,10 +28,29 @@
 
 namespace warmsolve::solvers::WS_DEVICE {
 
+inline constexpr int kMostLanes = 1024;
+
 struct TeamShape {
-  int lanes = 1;      ///< A power of two up to 1024. Only a wish: the CPU's teams have one lane.
+  int lanes = 1;      ///< A power of two up to kMostLanes. Only a wish: the CPU's teams have one lane.
   Count scratch = 0;  ///< The number of Index words in Team::scratch.
+  /// A few items, in ascending order and in device memory, that get kMostLanes instead.
+  const Index* giants = nullptr;
+  Index giant_count = 0;
 };
+
+/// The first place in [begin, end) whose value is not below `key`.
+template <class T, class Key>
+WS_KERNEL Index lower_bound(const T* sorted, Index begin, Index end, Key key) {
+  while (begin < end) {
+    const Index middle = begin + (end - begin) / 2;
+    if (static_cast<Key>(sorted[middle]) < key) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
 
 }  // namespace warmsolve::solvers::WS_DEVICE
 
@@ -172,7 +191,7 @@ template <class Size>
 Offsets offsets_of(Queue& queue, Count n, Size size, Count cost = 1) {
   Buffer<Index> offsets(queue, n + 1);
   Index* starts = offsets.data();
-  constexpr int kLanes = 1024;
+  constexpr int kLanes = kMostLanes;
   if (n > kLanes && n * cost > Count{16} * kLanes) {
     for_each(
         queue, n + 1, [=] WS_KERNEL(Count i) { starts[i] = i < n ? static_cast<Index>(size(i)) : 0; }, cost);
@@ -208,20 +227,6 @@ Buffer<Index> places_where(Queue& queue, Count count, Predicate holds) {
     if (before[k + 1] > before[k]) places[before[k]] = k;
   });
   return places;
-}
-
-/// The first place in [begin, end) whose value is not below `key`.
-template <class T, class Key>
-WS_KERNEL Index lower_bound(const T* sorted, Index begin, Index end, Key key) {
-  while (begin < end) {
-    const Index middle = begin + (end - begin) / 2;
-    if (static_cast<Key>(sorted[middle]) < key) {
-      begin = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return begin;
 }
 
 /// A pseudo-random permutation of the numbers below 2^30.

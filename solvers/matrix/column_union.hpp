@@ -73,15 +73,31 @@ struct SetTier {
   int lanes;
   Index capacity;
 
-  [[nodiscard]] TeamShape shape() const { return {lanes, ColumnSet::scratch_for(capacity)}; }
-  [[nodiscard]] SetTier next() const { return {capacity < 256 ? 32 : 256, capacity * kGrowth}; }
+  /// Its rows are few, and its scratch lets few teams run at once, so the rows are listed first.
+  [[nodiscard]] bool is_sparse() const { return capacity > kLongRow; }
+  [[nodiscard]] SetTier next() const {
+    return {capacity < 256 ? 32 : capacity <= kLongRow ? 256 : kMostLanes, capacity * kGrowth};
+  }
 };
 
+/// body(row, team) for each row that the tier takes. `team` has the giants.
+template <class Takes, class Body>
+void for_each_in_tier(Queue& queue, Index rows, SetTier tier, TeamShape team, Takes takes, Body body) {
+  const Buffer<Index> listed = tier.is_sparse() ? places_where(queue, rows, takes) : Buffer<Index>();
+  if (tier.is_sparse()) team = {};
+  team.lanes = tier.lanes;
+  team.scratch = ColumnSet::scratch_for(tier.capacity);
+  for_each_team(queue, tier.is_sparse() ? listed.size() : rows, team,
+                [=, listed = listed.data()] WS_KERNEL(Index k, const Team& lanes) {
+                  if (listed != nullptr || takes(k)) body(listed != nullptr ? listed[k] : k, lanes);
+                });
+}
+
 /// Sets the offsets and indices of `result`, which comes with its dimensions.
-/// visit(row, team, set) inserts the row's columns, its lanes sharing the work.
+/// visit(row, team, set) inserts the row's columns, its lanes sharing the work. `shape` suits that work.
 template <class Visit>
-void unite_columns(Queue& queue, Pattern& result, int lanes, double expected_length, Visit visit) {
-  const SetTier first_tier{lanes, std::max(2 * lanes, lanes_for(2 * expected_length, 256))};
+void unite_columns(Queue& queue, Pattern& result, TeamShape shape, double expected_length, Visit visit) {
+  const SetTier first_tier{shape.lanes, std::max(2 * shape.lanes, lanes_for(2 * expected_length, 256))};
   // Most rows fit the first tier, and are kept from its count. The others are formed again once they have a
   // place.
   const Index kept_length = first_tier.capacity;
@@ -92,9 +108,9 @@ void unite_columns(Queue& queue, Pattern& result, int lanes, double expected_len
   SetTier last_tier = first_tier;
   Sums<2> unfinished_and_entries{};
   for (;; last_tier = last_tier.next()) {
-    for_each_team(queue, result.rows, last_tier.shape(), [=] WS_KERNEL(Count i, const Team& team) {
-      const bool first = last_tier.capacity == kept_length;
-      if (!first && lengths[i] >= 0) return;
+    const bool first = last_tier.capacity == kept_length;
+    const auto is_open = [=] WS_KERNEL(Index i) -> bool { return first || lengths[i] < 0; };
+    for_each_in_tier(queue, result.rows, last_tier, shape, is_open, [=] WS_KERNEL(Count i, const Team& team) {
       const ColumnSet set(team, last_tier.capacity);
       visit(i, team, set);
       team.sync();
@@ -121,8 +137,10 @@ void unite_columns(Queue& queue, Pattern& result, int lanes, double expected_len
     for (Index k = team.lane; k < length; k += team.size) indices[offsets[i] + k] = kept[i * kept_length + k];
   });
   for (SetTier tier = first_tier.next(); tier.capacity <= last_tier.capacity; tier = tier.next()) {
-    for_each_team(queue, result.rows, tier.shape(), [=] WS_KERNEL(Index i, const Team& team) {
-      if (lengths[i] <= tier.capacity / SetTier::kGrowth || lengths[i] > tier.capacity) return;
+    const auto fits = [=] WS_KERNEL(Index i) -> bool {
+      return lengths[i] > tier.capacity / SetTier::kGrowth && lengths[i] <= tier.capacity;
+    };
+    for_each_in_tier(queue, result.rows, tier, shape, fits, [=] WS_KERNEL(Index i, const Team& team) {
       const ColumnSet set(team, tier.capacity);
       visit(i, team, set);
       team.sync();

@@ -23,11 +23,11 @@ struct CsrView {
     return values + Count{entry} * (height * width);
   }
 
-  /// For ordinary matrices.
-  [[nodiscard]] WS_KERNEL Scalar row_times(Index row, const Scalar* x) const {
+  /// For ordinary matrices. Every lane of the team must call it.
+  [[nodiscard]] WS_KERNEL Scalar row_times(Index row, const Scalar* x, const Team& team) const {
     Scalar product = 0;
-    for (Index e = begin(row); e < end(row); ++e) product += values[e] * x[indices[e]];
-    return product;
+    for (Index e = begin(row) + team.lane; e < end(row); e += team.size) product += values[e] * x[indices[e]];
+    return team.combine<Add>(product);
   }
 
   /// The entry at (row, column), or -1.
@@ -65,8 +65,9 @@ struct Pattern {
   SharedBuffer<Index> offsets;
   SharedBuffer<Index> indices;
   HaloPointer halo;  ///< Numbers the columns, where the rows are only those that this rank owns.
-  Index longest_row =
-      0;  ///< Of this rank's rows, if measure_rows() has been called. It only guides the work.
+  /// These two are of this rank's rows, if measure_rows() has been called. They only guide the work.
+  Index longest_row = 0;
+  SharedBuffer<Index> hubs;  ///< The rows over which a warp would outlast the device's pass over all others.
 
   [[nodiscard]] bool has_long_rows() const { return longest_row > kLongRow; }
   [[nodiscard]] Numbering numbering() const { return numbering_of(halo); }
@@ -87,17 +88,25 @@ struct Pattern {
   /// that cannot fill a GPU gets lanes to spare, which cost nothing and shorten its longest row.
   [[nodiscard]] TeamShape row_team(double share = 4) const {
     constexpr double kHalfOfAGpu = 135'000;
-    if (kOnGpu && has_long_rows()) return {32};
+    if (kOnGpu && has_long_rows()) return team_of(32);
     return {lanes_for(std::max(mean_length() / share, kOnGpu ? kHalfOfAGpu / rows : 0))};
+  }
+
+  /// This many lanes for a row, but all that a team can have for a hub.
+  [[nodiscard]] TeamShape team_of(int lanes) const {
+    return {lanes, 0, hubs.data(), static_cast<Index>(hubs.size())};
   }
 };
 
 inline void measure_rows(Queue& queue, Pattern& pattern) {
   if (pattern.columns <= kLongRow || pattern.rows == 0) return;
-  const auto length = [a = pattern.pattern_view()] WS_KERNEL(Index i) {
-    return Maxima<1>{1.0 * a.length(i)};
-  };
-  pattern.longest_row = static_cast<Index>(total_here<Maxima<1>>(queue, pattern.rows, length)[0]);
+  const CsrView a = pattern.pattern_view();
+  const auto length = [=] WS_KERNEL(Index i) { return Maxima<1>{1.0 * a.length(i)}; };
+  pattern.longest_row = static_cast<Index>(total_here<Maxima<1>>(queue, a.rows, length)[0]);
+  const Index bound = 2 * kLongRow + pattern.entries() / 4096;
+  if (pattern.longest_row > bound)
+    pattern.hubs =
+        places_where(queue, a.rows, [=] WS_KERNEL(Index i) -> bool { return a.length(i) > bound; });
 }
 
 struct Csr : Pattern {

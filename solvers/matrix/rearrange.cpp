@@ -69,7 +69,7 @@ Csr adjoint(Queue& queue, const Csr& matrix, const Transposition& transposition)
 Pattern block_pattern(Queue& queue, const Pattern& pattern, int size) {
   const HaloPointer halo = halo_of_nodes(queue, pattern.halo, size);
   Pattern result{pattern.rows / size, halo ? halo->size() : pattern.columns / size, size, size, {}, {}, halo};
-  unite_columns(queue, result, lanes_for(pattern.mean_length()), pattern.mean_length() / size,
+  unite_columns(queue, result, {lanes_for(pattern.mean_length())}, pattern.mean_length() / size,
                 [=, a = pattern.pattern_view(), unknowns = pattern.numbering(),
                  nodes = result.numbering()] WS_KERNEL(Index node, const Team& team, const ColumnSet& set) {
                   for (Index e = a.begin(node * size) + team.lane; e < a.begin((node + 1) * size);

@@ -37,10 +37,9 @@ Pattern find_tiles(Queue& queue, const Pattern& pattern) {
   return 1.0 * kTileArea * tiles.entries() <= kMostPadded * pattern.entries() ? tiles : Pattern{};
 }
 
-/// Null unless the longest row would outlast both the rest of the product and the two more kernels of a cut.
+/// Null unless there are hubs, since a cut costs a product two more kernels.
 std::shared_ptr<const Cuts> find_cuts(Queue& queue, const Pattern& pattern) {
-  if (pattern.height * pattern.width > 1 || pattern.longest_row <= 2 * kLongRow + pattern.entries() / 4096)
-    return nullptr;
+  if (pattern.height * pattern.width > 1 || pattern.hubs.empty()) return nullptr;
   const CsrView a = pattern.pattern_view();
   Buffer<Index> rows =
       places_where(queue, a.rows, [=] WS_KERNEL(Index i) -> bool { return a.length(i) > Cuts::kCutLength; });

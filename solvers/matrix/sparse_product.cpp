@@ -201,7 +201,7 @@ std::optional<ProductPlan> plan_product(Queue& queue, const Pattern& a, const Pa
   // On a mesh, neighbouring rows of b share most of their columns.
   const double expected_length = b.mean_length() * std::cbrt(a.mean_length());
   const int lanes = lanes_for(a.mean_length(), a.entries() < 4 * queue.width() ? 256 : 32);
-  unite_columns(queue, plan.pattern, lanes, expected_length,
+  unite_columns(queue, plan.pattern, a.team_of(lanes), expected_length,
                 [=] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
                   for (Index e = left.begin(i) + team.lane; e < left.end(i) && !set.overflowed();
                        e += team.size) {

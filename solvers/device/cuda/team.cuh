@@ -34,15 +34,27 @@ struct Team {
     }
   }
 
-  /// Gives every lane the combination of all lanes' values. For teams of at most 32.
+  /// Gives every lane the combination of all lanes' values.
   template <class Op, class T>
   __device__ T combine(T value) const {
+    if (size <= kWarp) return combine_neighbours<Op>(value, size);
+    __shared__ std::array<std::uint32_t, sizeof(T) / 4> per_warp[kMostLanes / kWarp];
+    value = combine_neighbours<Op>(value, kWarp);
+    __syncthreads();
+    if (lane % kWarp == 0) per_warp[lane / kWarp] = recast<std::array<std::uint32_t, sizeof(T) / 4>>(value);
+    __syncthreads();
+    return combine_neighbours<Op>(recast<T>(per_warp[lane % (size / kWarp)]), size / kWarp);
+  }
+
+  /// Within each run of this many lanes, at most a warp.
+  template <class Op, class T>
+  __device__ T combine_neighbours(T value, int lanes) const {
 #if __CUDA_ARCH__ >= 800
     if constexpr (std::is_integral_v<T> && sizeof(T) == 4 && std::is_same_v<Op, Smallest>) {
-      if (size == kWarp) return __reduce_min_sync(kAllLanes, value);
+      if (lanes == kWarp) return __reduce_min_sync(kAllLanes, value);
     }
 #endif
-    for (int distance = size / 2; distance > 0; distance /= 2) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
       value = Op::combine(value, exchange_lanes(value, distance, mask));
     }
     return value;
@@ -79,9 +91,11 @@ struct Team {
   }
 };
 
+/// It takes either the shape's giants or all the other items.
 template <class Body>
-__global__ void __launch_bounds__(1024)
-    team_kernel(const int* gate, Count n, TeamShape shape, Index* global_scratch, Body body) {
+__global__ void __launch_bounds__(kMostLanes)
+    team_kernel(const int* gate, Count n, TeamShape shape, bool takes_giants, Index* global_scratch,
+                Body body) {
   extern __shared__ __align__(16) Index shared_scratch[];
   allow_next_kernel();
   await_previous_kernel();
@@ -91,7 +105,12 @@ __global__ void __launch_bounds__(1024)
   const Team team = Team::of(shape.lanes, global_scratch != nullptr
                                               ? global_scratch + first * shape.scratch
                                               : shared_scratch + (threadIdx.x >> shift) * shape.scratch);
-  for (Count i = first; i < n; i += thread_count() >> shift) {
+  for (Count k = first; k < (takes_giants ? shape.giant_count : n); k += thread_count() >> shift) {
+    const Count i = takes_giants ? shape.giants[k] : k;
+    if (shape.giant_count > 0) {
+      const Index place = lower_bound(shape.giants, 0, shape.giant_count, i);
+      if (i >= n || (!takes_giants && place < shape.giant_count && shape.giants[place] == i)) continue;
+    }
     body(i, team);
     if (shape.scratch > 0) team.sync();
   }
@@ -99,8 +118,8 @@ __global__ void __launch_bounds__(1024)
 
 /// Scratch lies in shared memory where it fits. Otherwise it is global, and few teams run at once.
 template <class Body>
-void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
-  constexpr Count kSharedWords = (48 << 10) / sizeof(Index);
+void launch_teams(Queue& queue, Count n, TeamShape shape, bool takes_giants, const Body& body) {
+  constexpr Count kSharedWords = (44 << 10) / sizeof(Index);  // Of 48 KiB, which combine() shares.
   constexpr Count kGlobalWords = (32 << 20) / sizeof(Index);
   int threads = shape.lanes > kWarp ? shape.lanes : 128;
   while (threads > std::max(kWarp, shape.lanes) && threads / shape.lanes * shape.scratch > kSharedWords)
@@ -110,11 +129,19 @@ void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
   const bool shared = words_per_block <= kSharedWords;
   const Count most_blocks =
       shared ? 8 * queue.width() / threads : std::max<Count>(kGlobalWords / words_per_block, 1);
-  const Count blocks = std::clamp<Count>(divide_up(n, teams_per_block), 1, most_blocks);
+  const Count teams = takes_giants ? shape.giant_count : n;
+  const Count blocks = std::clamp<Count>(divide_up(teams, teams_per_block), 1, most_blocks);
   const Buffer<Index> global_scratch(queue, shared ? 0 : blocks * words_per_block);
   const LaunchShape grid{static_cast<int>(blocks), threads,
                          shared ? static_cast<int>(words_per_block * sizeof(Index)) : 0};
-  launch<team_kernel<Body>>(queue, grid, queue.gate(), n, shape, global_scratch.data(), body);
+  launch<team_kernel<Body>>(queue, grid, queue.gate(), n, shape, takes_giants, global_scratch.data(), body);
+}
+
+template <class Body>
+void for_each_team(Queue& queue, Count n, TeamShape shape, Body body) {
+  launch_teams(queue, n, shape, false, body);
+  shape.lanes = kMostLanes;
+  if (shape.giant_count > 0) launch_teams(queue, n, shape, true, body);
 }
 
 }  // namespace warmsolve::solvers::cuda

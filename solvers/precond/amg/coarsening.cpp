@@ -15,6 +15,7 @@ bool plan_galerkin(Queue& queue, const Pattern& a, bool bounded, CoarseningPlan&
   std::optional<ProductPlan> ap = plan_product(queue, a, p, 16 * size);
   if (!ap) return false;
   Transposition r = transpose(queue, p);
+  if (!a.hubs.empty()) measure_rows(queue, r.pattern);
   std::optional<ProductPlan> rap = plan_product(queue, r.pattern, ap->pattern, 40 * size);
   if (!rap || all_entries(rap->pattern) > 2 * size) return false;
   plan.restriction = std::move(r);

@@ -55,7 +55,7 @@ Pattern symmetric_pattern(Queue& queue, const Pattern& given) {
   const Pattern pattern = renumbered(queue, given, halo);
   const Pattern mirrored = renumbered(queue, transposed, halo);
   Pattern result{pattern.rows, pattern.columns, pattern.height, pattern.width, {}, {}, halo};
-  unite_columns(queue, result, pattern.row_team().lanes, pattern.mean_length(),
+  unite_columns(queue, result, pattern.row_team(), pattern.mean_length(),
                 [a = pattern.pattern_view(), b = mirrored.pattern_view()] WS_KERNEL(Index i, const Team& team,
                                                                                     const ColumnSet& set) {
                   for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size)

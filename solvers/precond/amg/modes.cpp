@@ -51,27 +51,44 @@ bool has_rigid_body_modes(const Hints& hints, Count block_size) {
          (block_size == hints.axes || (block_size == 6 && hints.axes == 3));
 }
 
+/// use(i, (A x)_i) for each row.
+template <class Use>
+void with_product(Queue& queue, const Csr& matrix, const Scalar* own_x, Use use) {
+  const WithGhosts all(queue, matrix.halo, own_x);
+  for_each_team(queue, matrix.rows, matrix.row_team(8),
+                [=, a = matrix.view(), x = all.data()] WS_KERNEL(Index i, const Team& team) {
+                  const Scalar product = a.row_times(i, x, team);
+                  if (team.lane == 0) use(i, product);
+                });
+}
+
+/// The terms of Bᴴ D⁻¹AB, or of BᴴAB if `scale` is null.
+Buffer<double> energies(Queue& queue, const Csr& matrix, const Scalar* mode, const double* scale) {
+  Buffer<double> terms(queue, matrix.rows);
+  with_product(queue, matrix, mode, [=, terms = terms.data()] WS_KERNEL(Index i, Scalar product) {
+    terms[i] = real_dot(mode[i], scale != nullptr ? scale[i] * product * scale[i] : product);
+  });
+  return terms;
+}
+
 /// BᴴAB / BᵀDB
-double rayleigh_quotient(Queue& queue, const Grid& grid, const Scalar* own_mode) {
-  const WithGhosts all(queue, grid.matrix.halo, own_mode);
-  const auto sums =
-      total<Sums<2>>(queue, grid.matrix.rows,
-                     [a = grid.matrix.view(), mode = all.data(), scale = grid.scale] WS_KERNEL(Index i) {
-                       if (scale[i] == 0) return Sums<2>{};
-                       return Sums<2>{real_dot(mode[i], a.row_times(i, mode)), squared(mode[i] / scale[i])};
-                     });
+double rayleigh_quotient(Queue& queue, const Grid& grid, const Scalar* mode) {
+  const Buffer<double> terms = energies(queue, grid.matrix, mode, nullptr);
+  const auto sums = total<Sums<2>>(
+      queue, grid.matrix.rows, [=, terms = terms.data(), scale = grid.scale] WS_KERNEL(Index i) {
+        return scale[i] == 0 ? Sums<2>{} : Sums<2>{terms[i], squared(mode[i] / scale[i])};
+      });
   return magnitude(sums[0]) / sums[1];
 }
 
 }  // namespace
 
 bool mode_is_wrong(Queue& queue, const Grid& grid) {
-  const WithGhosts all(queue, grid.matrix.halo, grid.modes.values.data());
-  const double negative_rows = sum(
-      queue, grid.matrix.rows,
-      [a = grid.matrix.view(), mode = all.data(), scale = grid.scale, sign = grid.sign] WS_KERNEL(Index i) {
-        return sign * real_dot(mode[i], scale[i] * a.row_times(i, mode) * scale[i]) <
-               -1e-4 * squared(mode[i]);
+  const Scalar* mode = grid.modes.values.data();
+  const Buffer<double> terms = energies(queue, grid.matrix, mode, grid.scale);
+  const double negative_rows =
+      sum(queue, grid.matrix.rows, [=, terms = terms.data(), sign = grid.sign] WS_KERNEL(Index i) {
+        return sign * terms[i] < -1e-4 * squared(mode[i]);
       });
   return negative_rows > 0.1 * grid.matrix.all_columns();
 }
@@ -87,13 +104,12 @@ void relax_mode(Queue& queue, const Grid& grid, double weight) {
   }
   constexpr int kSweeps = 40;  // Even, so that the last lands in `mode`.
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
-    const WithGhosts all(queue, grid.matrix.halo, sweep % 2 == 0 ? mode : spare.data());
-    const Scalar* from = all.data();
+    const Scalar* from = sweep % 2 == 0 ? mode : spare.data();
     Scalar* to = sweep % 2 == 0 ? spare.data() : mode;
-    for_each(queue, n,
-             [=, a = grid.matrix.view(), scale = grid.scale, step = weight * grid.sign] WS_KERNEL(Index i) {
-               to[i] = from[i] - step * scale[i] * a.row_times(i, from) * scale[i];
-             });
+    with_product(queue, grid.matrix, from,
+                 [=, scale = grid.scale, step = weight * grid.sign] WS_KERNEL(Index i, Scalar product) {
+                   to[i] = from[i] - step * scale[i] * product * scale[i];
+                 });
   }
 }
 

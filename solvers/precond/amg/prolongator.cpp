@@ -117,14 +117,14 @@ Csr fill_prolongator(Queue& queue, const Grid& grid, Scalar* values, const Aggre
                                    basis.inverse.data(),          omega * grid.sign};
   // A lane takes an item, and so walks the whole row of A. A long row gets a warp for each item in turn.
   const int lanes = lanes_for(result.mean_length() * result.height * 0.75);
-  const Index longest = long_rows && lanes < 32 ? 128 : kMaxEntries;
+  const Index longest = (long_rows && lanes < 32) || grid.matrix.has_long_rows() ? 128 : kMaxEntries;
   for_each_team(queue, result.rows, {lanes}, [=] WS_KERNEL(Index node, const Team& team) {
     if (smoother.a.length(node) > longest) return;
     for (Index item = team.lane; item < smoother.p.length(node) * smoother.size(); item += team.size)
       smoother.template fill<false>(node, item, team);
   });
   if (longest == kMaxEntries) return result;
-  for_each_team(queue, result.rows, {32}, [=] WS_KERNEL(Index node, const Team& team) {
+  for_each_team(queue, result.rows, grid.matrix.team_of(32), [=] WS_KERNEL(Index node, const Team& team) {
     if (smoother.a.length(node) <= longest) return;
     for (Index item = 0; item < smoother.p.length(node) * smoother.size(); ++item)
       smoother.template fill<true>(node, item, team);
@@ -139,22 +139,26 @@ CoarseBasis orthonormalise_modes(Queue& queue, const Grid& grid, const Groups& n
   const int k = grid.modes.count;
   const Count aggregates = nodes.offsets.size() - 1;
   const Count values = aggregates * k * k;
-  auto gram = tabulate<Scalar>(
-      queue, values,
-      [=, offsets = nodes.offsets.data(), members = nodes.members.data(), size = grid.matrix.height,
-       modes = grid.modes.values.data(), scale = grid.scale, finest = grid.finest] WS_KERNEL(Count place) {
-        const Count aggregate = place / (k * k);
-        const auto within = static_cast<int>(place - aggregate * k * k);
-        Scalar product = 0;
-        for (Index member = offsets[aggregate]; member < offsets[aggregate + 1]; ++member) {
-          for (Count i = Count{members[member]} * size, end = i + size; i < end; ++i) {
-            if (scale[i] == 0) continue;
-            const Scalar term = dot(modes[i * k + within / k], modes[i * k + within % k]);
-            product += finest ? term / (scale[i] * scale[i]) : term;
-          }
-        }
-        return product;
-      });
+  Buffer<Scalar> gram(queue, values);
+  // A hub's aggregate can hold as many nodes as its row has entries.
+  for_each_team(queue, values, {grid.matrix.hubs.empty() ? 1 : 256},
+                [=, offsets = nodes.offsets.data(), members = nodes.members.data(), size = grid.matrix.height,
+                 modes = grid.modes.values.data(), scale = grid.scale, finest = grid.finest,
+                 gram = gram.data()] WS_KERNEL(Count place, const Team& team) {
+                  const Count aggregate = place / (k * k);
+                  const auto within = static_cast<int>(place - aggregate * k * k);
+                  Scalar product = 0;
+                  for (Index member = offsets[aggregate] + team.lane; member < offsets[aggregate + 1];
+                       member += team.size) {
+                    for (Count i = Count{members[member]} * size, end = i + size; i < end; ++i) {
+                      if (scale[i] == 0) continue;
+                      const Scalar term = dot(modes[i * k + within / k], modes[i * k + within % k]);
+                      product += finest ? term / (scale[i] * scale[i]) : term;
+                    }
+                  }
+                  product = team.combine<Add>(product);
+                  if (team.lane == 0) gram[place] = product;
+                });
   sum_everywhere(queue, halo, reinterpret_cast<double*>(gram.data()), k * k * kDoubles);
   Buffer<Scalar> inverse(queue, values);
   for_each(
@@ -173,7 +177,7 @@ Smoothing plan_smoothing(Queue& queue, const Grid& grid, const Strength& strengt
   Smoothing smoothing{Pattern{a.rows, aggregates.count, a.height, grid.modes.count, {}, {}, aggregates.halo},
                       smoothing_targets(queue, grid, strength, aggregates, smoothed)};
   unite_columns(
-      queue, smoothing.pattern, grid.matrix.row_team().lanes, 1.5 * std::sqrt(grid.matrix.mean_length()),
+      queue, smoothing.pattern, grid.matrix.row_team(), 1.5 * std::sqrt(grid.matrix.mean_length()),
       [=, target = smoothing.targets.data()] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
         for (Index e = a.begin(i) + team.lane; e < a.end(i); e += team.size) {
           if (target[e] != kNoAggregate) set.insert(target[e]);
