@@ -12,7 +12,7 @@ constexpr double kInReserve = 100;
 
 /// Such a row keeps one warp busy, or is summed by further kernels, so a product outlasts a reduction.
 bool products_are_dear(const Traits& traits) {
-  return traits.speeds.gpu && traits.info.longest_row > 1024;
+  return traits.speeds.gpu && traits.has_hubs();
 }
 
 std::vector<std::string> preconditioners_for(const Traits& traits, const std::string& method) {

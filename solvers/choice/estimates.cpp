@@ -46,7 +46,9 @@ double jacobi_steps(const Traits& traits, const Sizes& size) {
   // only a mesh's boundary has. A large system is not worth a trial on the chance of the former.
   const double by_sum =
       std::max(15 / std::sqrt(traits.mean_row_sum), size.rows > 1e5 ? 2.2 / traits.mean_row_sum : 0);
-  return std::min(by_sum, 10 * std::sqrt(size.rows));
+  // Steps go with the graph's diameter, and the links of a hub leave few nodes far from it.
+  const double hub_links = traits.has_hubs() ? static_cast<double>(traits.info.longest_row) : 0;
+  return std::min(by_sum, 10 * std::sqrt(size.rows / (1 + hub_links / 5)));
 }
 
 struct Preconditioning {
@@ -69,8 +71,8 @@ Preconditioning multigrid(const Traits& traits, const Sizes& size) {
                              (traits.speeds.gpu ? 0 : 6 * inverted * inverted);
   // A CPU spends more on forming aggregates and patterns than on the entries' arithmetic.
   const double setup_bytes = traits.speeds.gpu ? 4500 * size.entries : 11000 * size.rows + 600 * size.entries;
-  // One warp takes a long row, in every pass of the set-up.
-  return {{900 * effort + 3 * static_cast<double>(traits.info.longest_row),
+  // One block takes a long row, in every pass of the set-up.
+  return {{900 * effort + 0.2 * static_cast<double>(traits.info.longest_row),
            effort * size.parts * setup_bytes + inversion / 2},
           {effort * (1.5 + 1.8 * std::log10(size.rows / 100)), effort * size.parts * cycle_bytes},
           suits ? 8 : 100 + std::sqrt(size.rows) * (traits.indefinite ? 10 : 0.5)};

@@ -24,6 +24,7 @@ struct Traits {
   bool partitioned = false;  ///< Over ranks, which rules out factors, and set-ups beside an attempt.
 
   [[nodiscard]] bool has_zero_diagonal() const { return info.zero_diagonals > empty_rows; }
+  [[nodiscard]] bool has_hubs() const { return info.longest_row > 1024; }
   [[nodiscard]] bool may_be_definite() const { return info.hermitian && !indefinite; }
   /// Whether it nearly annihilates the constants, as a discrete differential operator does.
   [[nodiscard]] bool has_smooth_modes() const { return mean_row_sum <= 0.1; }

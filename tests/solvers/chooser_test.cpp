@@ -47,6 +47,13 @@ TEST(Chooser, SmallMeshesFollowTheExpectedSolves) {
   EXPECT_EQ(first_choice(laplacian(5, 2), 1), "mumps");
 }
 
+TEST(Chooser, AMeshWithAHubTriesJacobiBeforeAnAnalysis) {
+  Traits traits = laplacian(700, 2);
+  traits.mean_row_sum = 1e-4;
+  traits.info.longest_row = traits.info.rows;
+  EXPECT_EQ(first_choice(traits, 9), "jacobi");
+}
+
 TEST(Chooser, AnIterationOpensBeforeAnAnalysisUnlessTheLimitIsMeantToBind) {
   Traits traits = laplacian(300, 2);
   traits.indefinite = true;
