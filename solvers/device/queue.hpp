@@ -109,6 +109,8 @@ class Queue {
 
   /// The number of threads that it takes to fill the device.
   [[nodiscard]] Count width() const { return width_; }
+  /// The most shared memory that a block of threads can ask for. A CPU has none.
+  [[nodiscard]] Count shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] const int* gate() const { return trunk_->gate_; }
   /// Where kernels are put off to, if they are: see lockstep.hpp.
   [[nodiscard]] std::vector<Step>* steps() const { return trunk_->steps_; }
@@ -145,6 +147,7 @@ class Queue {
   Communicator* comm_ = nullptr;
   bool alone_ = false;
   Count width_ = 1;
+  Count shared_bytes_ = 0;
   Count bytes_ = 0;
   Count peak_bytes_ = 0;
 };

@@ -44,6 +44,7 @@ Queue::Queue(Hardware& hardware, Budget* budget)
   if (!native_) native_ = std::make_unique<Native>(card, false);
   mailbox_ = native_->mailbox;
   width_ = Count{card.properties.multiProcessorCount} * card.properties.maxThreadsPerMultiProcessor;
+  shared_bytes_ = static_cast<Count>(card.properties.sharedMemPerBlockOptin);
   if (native_->owns_slots) return;
   try {
     native_->slots = static_cast<std::uint64_t*>(allocate(kSlotBytes));

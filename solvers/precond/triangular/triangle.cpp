@@ -8,17 +8,28 @@ namespace warmsolve::solvers::WS_FIELD {
 namespace {
 
 constexpr int kLaneKeyBits = 3;
+constexpr Index kFewLevels = 64;
 
 /// Where levels are few, as in a multicolor order, only the parts of one level run at once. Smaller parts
 /// then give each multiprocessor two, down to two turns of a block's warps.
 Index choose_part_rows(const Queue& queue, const TriangleSource& source, Index most) {
-  constexpr Index kFewLevels = 64;
   constexpr Index kPartLanes = 1024;
   if (!kOnGpu || source.levels.depth > kFewLevels) return most;
   const auto share =
       static_cast<unsigned>(source.half.rows / source.levels.depth * Count{kPartLanes} / queue.width());
   const Index least = kPartLanes / lanes_for(source.mean_length / kStrandSteps);
   return std::clamp(static_cast<Index>(std::bit_ceil(share)), least, most);
+}
+
+/// Longer parts shorten a chain that runs through many, for as long as they add rows to strands that have
+/// room for them. `strands` is their number with the usual parts. It is 0 if those are best.
+template <class Stored>
+Index longer_part_rows(const Queue& queue, const TriangleSource& source, Count strands) {
+  const Index rows = source.half.rows;
+  if (source.levels.depth <= kFewLevels || rows <= kPartRows<Stored> || !is_thin(rows, strands)) return 0;
+  const double lanes =
+      1.0 * rows / static_cast<double>(strands) * lanes_for(source.mean_length / kStrandSteps);
+  return std::min(static_cast<Index>(kPartRows<Stored> * kSliceLanes / lanes), long_part_rows<Stored>(queue));
 }
 
 /// The rows by part, level and lanes.
@@ -120,9 +131,14 @@ template <class Stored>
 Triangle<Stored> lay_out_triangle(Queue& queue, const TriangleSource& source) {
   const HalfView half = source.half;
   const Index n = half.rows;
-  const Index part_rows = choose_part_rows(queue, source, kPartRows<Stored>);
-  const Schedule schedule = sort_rows(queue, half, source.levels, part_rows);
+  Index part_rows = choose_part_rows(queue, source, kPartRows<Stored>);
+  Schedule schedule = sort_rows(queue, half, source.levels, part_rows);
   Strands cut = cut_into_strands(queue, half, schedule, part_rows);
+  if (const Index longer = longer_part_rows<Stored>(queue, source, cut.strands.size()); longer > part_rows) {
+    part_rows = longer;
+    schedule = sort_rows(queue, half, source.levels, part_rows);
+    cut = cut_into_strands(queue, half, schedule, part_rows);
+  }
   const Index* row = schedule.rows.data();
   const Scalar* pivots = source.pivots;
 

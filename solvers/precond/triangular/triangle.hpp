@@ -13,7 +13,7 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-/// The most rows of a part.
+/// The most rows of a part, unless the triangle is thin.
 template <class Stored>
 inline constexpr Index kPartRows = std::min<Index>(4096, 32768 / sizeof(Stored));
 
@@ -31,6 +31,17 @@ struct alignas(16) Strand {
 
   [[nodiscard]] WS_KERNEL int lanes() const { return rows << lane_bits; }
 };
+
+/// Its levels leave most of a strand's lanes idle, so a sweep takes as long as its chain of rows.
+inline bool is_thin(Index rows, Count strands) {
+  return rows < 12 * strands;
+}
+
+/// The most rows of a thin triangle's part, which takes most of a multiprocessor's shared memory.
+template <class Stored>
+Index long_part_rows(const Queue& queue) {
+  return static_cast<Index>(queue.shared_bytes() * 7 / 8 / sizeof(Stored));
+}
 
 template <class Stored>
 struct TriangleView {

@@ -57,7 +57,8 @@ struct Stretch {
 template <class Stored>
 __global__ void __launch_bounds__(kLargeBlock)
     substitute_kernel(const int* gate, TriangleView<Stored> t, const Stored* f, Stored* x) {
-  __shared__ Stored own[kPartRows<Stored>];
+  extern __shared__ __align__(16) std::byte part_bytes[];
+  auto* own = reinterpret_cast<Stored*>(part_bytes);
   allow_next_kernel();
   for (Index k = threadIdx.x; k < t.part_rows; k += blockDim.x)
     own[k] = recast<Stored>(Posting<Stored>::absent());
@@ -135,10 +136,20 @@ __global__ void __launch_bounds__(kLargeBlock)
 template <class Stored>
 void substitute(Queue& queue, const Sweep<Stored>& sweep, const Stored* f, Stored* x) {
   const Triangle<Stored>& triangle = sweep.triangle;
-  // Thin levels make a chain, and warps that wait for their turn take issue slots from the one that has it.
-  const bool thin = triangle.rows < 12 * triangle.strands.size();
+  constexpr int kBytes = sizeof(Stored);
+  static PerGpu allowed;
+  allowed.get(queue, [&] {
+    const int most = long_part_rows<Stored>(queue) * kBytes;
+    check(cudaFuncSetAttribute(substitute_kernel<Stored>, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
+          "giving a sweep its shared memory");
+    return most;
+  });
+  // In a chain, warps that wait for their turn take issue slots from the one that has it.
+  const bool chain =
+      triangle.part_rows > kPartRows<Stored> || is_thin(triangle.rows, triangle.strands.size());
+  const int threads = chain ? kLargeBlock / 2 : kPartRows<Stored> / 8;
   launch<substitute_kernel<Stored>>(
-      queue, {divide_up(triangle.rows, triangle.part_rows), thin ? kLargeBlock / 2 : kPartRows<Stored> / 8},
+      queue, {divide_up(triangle.rows, triangle.part_rows), threads, triangle.part_rows * kBytes},
       queue.gate(), sweep.view(), f, x);
 }
 
