@@ -177,6 +177,10 @@ Plan* PlanStore::ready_plan(const Route& route, Chooser& search, const SolveOpti
     plans_.erase(std::exchange(found, plans_.end()));
   }
   if (found == plans_.end() || !found->second->serves(*matrices_.preconditioning, options)) {
+    // A library that is missing must not make a solve cold.
+    if (const std::string absence = by_cudss(route.factoring) ? direct::cudss_absence() : "";
+        !absence.empty())
+      throw Error(Fault::unsuitable, absence);
     ++changes_;
     std::unique_ptr<Plan> made = make_plan(route, search, options);
     if (!made) return nullptr;
