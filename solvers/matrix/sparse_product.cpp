@@ -92,14 +92,26 @@ TeamShape product_team(const Queue& queue, const Pattern& a, const Pattern& b) {
   return {lanes_for(busy_lanes, a.rows * busy_lanes < static_cast<double>(queue.width()) ? 256 : 32)};
 }
 
+/// The tasks of multiply_values() whose rows of the result are long, as their rows of b then may be.
+Buffer<Index> giant_tasks(Queue& queue, const Pattern& result, Pieces pieces, Index spare) {
+  if (!result.has_long_rows()) return {};
+  return places_where(queue, Count{result.rows} + spare,
+                      [=, c = result.pattern_view()] WS_KERNEL(Index task) -> bool {
+                        return c.length(pieces.find(c.rows, task).row) > kLongRow;
+                      });
+}
+
 /// A team takes a's entries one after another. Its lanes share the matching row of b, whose columns are
 /// distinct, so no two of them add to the same value. The template's sizes are those of a's blocks, or
 /// kMaxBlockSize for any.
 template <int kHeight, int kInner>
 void multiply_values(Queue& queue, const Csr& left, const Csr& right, const Csr& result, Pieces pieces,
                      Index spare) {
+  const Buffer<Index> giants = giant_tasks(queue, result, pieces, spare);
+  const TeamShape shape{product_team(queue, left, right).lanes, 0, giants.data(),
+                        static_cast<Index>(giants.size())};
   for_each_team(
-      queue, Count{left.rows} + spare, product_team(queue, left, right),
+      queue, Count{left.rows} + spare, shape,
       [pieces, a = left.view(), b = right.view(), c = result.view()] WS_KERNEL(Index task, const Team& team) {
         const int height = kHeight < kMaxBlockSize ? kHeight : a.height;
         const int inner = kInner < kMaxBlockSize ? kInner : a.width;
@@ -130,18 +142,19 @@ void multiply_values(Queue& queue, const Csr& left, const Csr& right, const Csr&
 }
 
 void add_spare_pieces(Queue& queue, const Csr& result, Pieces pieces, Index spare) {
-  for_each_team(queue, spare, {256}, [=, c = result.view()] WS_KERNEL(Index task, const Team& team) {
-    const auto [i, number, count] = pieces.find(c.rows, c.rows + task);
-    if (number != 1) return;
-    const Count size = Count{c.length(i)} * c.height * c.width;
-    Scalar* sums = pieces.sums(c, i, 0);
-    const Scalar* others = pieces.sums(c, i, 1);
-    for (Count k = team.lane; k < size; k += team.size) {
-      Scalar value = sums[k];
-      for (Index other = 0; other + 1 < count; ++other) value += others[other * size + k];
-      sums[k] = value;
-    }
-  });
+  for_each_team(queue, spare, {result.hubs.empty() ? 256 : kMostLanes},
+                [=, c = result.view()] WS_KERNEL(Index task, const Team& team) {
+                  const auto [i, number, count] = pieces.find(c.rows, c.rows + task);
+                  if (number != 1) return;
+                  const Count size = Count{c.length(i)} * c.height * c.width;
+                  Scalar* sums = pieces.sums(c, i, 0);
+                  const Scalar* others = pieces.sums(c, i, 1);
+                  for (Count k = team.lane; k < size; k += team.size) {
+                    Scalar value = sums[k];
+                    for (Index other = 0; other + 1 < count; ++other) value += others[other * size + k];
+                    sums[k] = value;
+                  }
+                });
 }
 
 /// A row is cut if it has this many pieces' entries: fewer would not repay the planning.
@@ -154,10 +167,13 @@ Index piece_length(const Queue& queue, const Pattern& a, const Pattern& b) {
   return static_cast<Index>(std::clamp<Count>(steps, 48, 1 << 28));
 }
 
-void cut_long_rows(Queue& queue, const Pattern& left, Index piece, ProductPlan& plan) {
+/// The rows that are long enough to be cut hold `long_entries` entries.
+void cut_long_rows(Queue& queue, const Pattern& left, Index piece, double long_entries, ProductPlan& plan) {
   const CsrView c = plan.pattern.pattern_view();
   // Bounds the spare entries by a multiple of the left matrix's, and so that they can be counted.
-  const Count room = std::min<Count>(8, kMaxEntries / left.entries());
+  // A GPU has the lanes to use all of that on a few rows.
+  const auto room = static_cast<Count>(std::min<double>(8.0 * left.entries(), kMaxEntries) /
+                                       (kOnGpu ? long_entries : left.entries()));
   plan.spare_pieces = offsets_of(queue, left.rows, [=, a = left.pattern_view()] WS_KERNEL(Index i) -> Index {
     if (a.length(i) < kFewestPieces * piece) return 0;
     const Count affordable = room * a.length(i) / std::max(c.length(i), 1);
@@ -168,6 +184,35 @@ void cut_long_rows(Queue& queue, const Pattern& left, Index piece, ProductPlan& 
         return (first[i + 1] - first[i]) * c.length(i);
       });
 }
+
+/// Inserts the columns of a row of a b.
+struct ProductColumns {
+  CsrView a;
+  CsrView b;
+  bool b_has_long_rows;
+
+  WS_KERNEL void operator()(Index i, const Team& team, const ColumnSet& set) const {
+    // The whole team then takes each longer row in turn.
+    const Index longest_for_a_lane = b_has_long_rows ? std::max(128, int{team.size}) : Index{kMaxEntries};
+    for (Index e = a.begin(i) + team.lane; e < a.end(i) && !set.overflowed(); e += team.size) {
+      const Index k = a.indices[e];
+      if (b.length(k) > longest_for_a_lane) continue;
+      for (Index f = b.begin(k), end = b.end(k); f < end; ++f) set.insert(b.indices[f]);
+    }
+    if (!b_has_long_rows) return;
+    for (Count first = a.begin(i); first < a.end(i);) {
+      const bool is_long =
+          first + team.lane < a.end(i) && b.length(a.indices[first + team.lane]) > longest_for_a_lane;
+      const int lane = team.combine<Smallest>(set.overflowed() ? -1 : is_long ? team.lane : team.size);
+      if (lane < 0) return;
+      first += lane;
+      if (lane == team.size) continue;
+      const Index k = a.indices[first++];
+      for (Index f = b.begin(k) + team.lane; f < b.end(k) && !set.overflowed(); f += team.size)
+        set.insert(b.indices[f]);
+    }
+  }
+};
 
 /// Scalar problems and 3-D elasticity have their own instances.
 auto values_kernel(const Csr& a, const Csr& b) {
@@ -189,12 +234,12 @@ std::optional<ProductPlan> plan_product(Queue& queue, const Pattern& a, const Pa
   const CsrView left = a.pattern_view();
   const CsrView right = b.pattern_view();
   const Index piece = piece_length(queue, a, b);
-  const auto terms_and_long_rows = total_here<Sums<2>>(
+  const auto terms_and_long_entries = total_here<Sums<2>>(
       queue, std::max(a.entries(), a.rows), [=, entries = a.entries()] WS_KERNEL(Index k) {
         return Sums<2>{k < entries ? static_cast<double>(right.length(left.indices[k])) : 0,
-                       k < left.rows && left.length(k) >= kFewestPieces * piece ? 1.0 : 0.0};
+                       k < left.rows && left.length(k) >= kFewestPieces * piece ? left.length(k) : 0.0};
       });
-  if (over_ranks(queue, terms_and_long_rows)[0] > most_terms) return std::nullopt;
+  if (over_ranks(queue, terms_and_long_entries)[0] > most_terms) return std::nullopt;
 
   ProductPlan plan{
       Pattern{a.rows, b.columns, a.height, b.width, {}, {}, b.halo}, {}, {}, std::move(ghost_rows)};
@@ -202,15 +247,8 @@ std::optional<ProductPlan> plan_product(Queue& queue, const Pattern& a, const Pa
   const double expected_length = b.mean_length() * std::cbrt(a.mean_length());
   const int lanes = lanes_for(a.mean_length(), a.entries() < 4 * queue.width() ? 256 : 32);
   unite_columns(queue, plan.pattern, a.team_of(lanes), expected_length,
-                [=] WS_KERNEL(Index i, const Team& team, const ColumnSet& set) {
-                  for (Index e = left.begin(i) + team.lane; e < left.end(i) && !set.overflowed();
-                       e += team.size) {
-                    const Index k = left.indices[e];
-                    for (Index f = right.begin(k), end = right.end(k); f < end; ++f)
-                      set.insert(right.indices[f]);
-                  }
-                });
-  if (terms_and_long_rows[1] > 0) cut_long_rows(queue, a, piece, plan);
+                ProductColumns{left, right, b.has_long_rows()});
+  if (terms_and_long_entries[1] > 0) cut_long_rows(queue, a, piece, terms_and_long_entries[1], plan);
   return plan;
 }
 
