@@ -54,7 +54,7 @@ WS_KERNEL auto invert_pivot(Scalar pivot, double least) {
 template <bool kHermitian>
 void sweep_pivots(Queue& queue, Square a, Index first, double* pivots, Scalar* swept) {
   constexpr Count kWords = (2 * kPanelArea * sizeof(Scalar) + kPanel * sizeof(double)) / sizeof(Index);
-  for_each_team(queue, 1, {kPanelArea, kWords}, [=] WS_KERNEL(Count, const Team& team) {
+  for_each_team(queue, 1, {kPanelArea / 2, kWords}, [=] WS_KERNEL(Count, const Team& team) {
     auto* scratch = reinterpret_cast<Scalar*>(team.scratch);
     auto* least = reinterpret_cast<double*>(scratch + 2 * kPanelArea);
     for (int p = team.lane; p < kPanel; p += team.size) least[p] = std::max(1e-14, pivots[first + p] / 2);
