@@ -66,7 +66,8 @@ compile_algorithms(matrix "${fields}"
   matrix/rearrange.cpp
   matrix/slicing.cpp
   matrix/sparse_product.cpp
-  matrix/spectrum.cpp)
+  matrix/spectrum.cpp
+  matrix/stencils.cpp)
 compile_algorithms(tiles float64 matrix/tile_product.cpp)
 compile_algorithms(precond "${fields}"
   direct/factorization.cpp

@@ -43,6 +43,13 @@ struct Operator {
     return product_norm(queue, csr, x, Terms::sizes);
   }
 
+  /// For pack(): this matrix's slicing if the other shares its pattern, and otherwise an empty one.
+  [[nodiscard]] Slicing slicing_for(const Pattern& other) const {
+    const bool shares =
+        other.offsets.data() == csr.offsets.data() && other.indices.data() == csr.indices.data();
+    return shares && other.height * other.width == 1 && !other.halo ? packed.slicing() : Slicing{};
+  }
+
   /// This rank's.
   [[nodiscard]] Index rows() const { return csr.rows; }
   [[nodiscard]] Index all_rows() const { return static_cast<Index>(analysis.info.rows); }

@@ -47,6 +47,17 @@ WS_KERNEL Count place_in_slice(Index steps, Index step, int lane) {
   return Count{step & -width} * kSliceLanes + lane * width + (step & (width - 1));
 }
 
+/// A GPU's lane takes this many steps at a time, into as many slots. The last slots of a slice are a piece of
+/// 4 steps, one of 2 and one of 1, each empty if the slice lacks it.
+inline constexpr int kBatch = 8;
+
+/// Where a stencil keeps a lane's column of a step: by slots, in pieces of 4.
+WS_KERNEL inline Count place_in_stencil(Index steps, Index step, int lane) {
+  Index slot = step;
+  if (step >= (steps & -4)) slot = (steps & -kBatch) + (step < (steps & -2) ? 4 + (step & 1) : 6);
+  return Count{slot & -4} * kSliceLanes + lane * 4 + (slot & 3);
+}
+
 /// A large real matrix of full blocks, as in 3-D elasticity, has tiles of this height and width for entries.
 /// One index then serves nine values, and each value of x that is read serves three rows.
 inline constexpr int kTile = 3;
@@ -69,6 +80,26 @@ struct PackedView {
   const std::uint16_t* low;
   const std::uint16_t* high;
   const Value* values;
+};
+
+struct StencilView {
+  const Index* first_batches;
+  const Index* columns;
+
+  [[nodiscard]] WS_KERNEL const Index* batch(Index number) const {
+    return columns + Count{number} * (kBatch * kSliceLanes);
+  }
+};
+
+/// Where rows repeat their neighbours' patterns, as on a structured grid, few slices differ in their columns
+/// less their first row. These stencils stay in the cache, so a product reads little but the values. Every
+/// slice then holds 32 rows. An empty slot has the first row's column.
+struct Stencils {
+  SharedBuffer<Index> first_batches;  ///< Of each slice's stencil in `columns`. Empty if there are none.
+  SharedBuffer<Index> columns;
+
+  explicit operator bool() const { return !first_batches.empty(); }
+  [[nodiscard]] StencilView view() const { return {first_batches.data(), columns.data()}; }
 };
 
 /// The entries of a rank's rows that lie in other ranks' columns: see ranks/border.hpp.
@@ -99,6 +130,7 @@ struct Slicing {
   SharedBuffer<std::uint16_t> high;
   std::shared_ptr<const Border> border;  ///< Null on a single device. All else is without its columns.
   std::shared_ptr<const Cuts> cuts;      ///< Null for most matrices, and for all that have tiles.
+  Stencils stencils;  ///< They stand in for `bases`, `low` and `high`, but not in a block on a GPU.
 
   /// The rows of entries that the slices hold.
   [[nodiscard]] Index sliced_rows() const { return rows / tile + (cuts ? cuts->pieces.total : 0); }
@@ -116,9 +148,12 @@ struct Packed : Slicing {
   [[nodiscard]] const Slicing& slicing() const { return *this; }
   /// Padding included.
   [[nodiscard]] Count stored_values() const { return low.size() * tile * tile; }
-  [[nodiscard]] Count bytes() const {
-    return slices.bytes() + bases.bytes() + low.bytes() + high.bytes() + values.bytes() +
-           border_values.bytes();
+  /// What a product reads.
+  [[nodiscard]] Count bytes(bool in_block = false) const {
+    const Count of_columns = stencils && !(kOnGpu && in_block)
+                                 ? stencils.first_batches.bytes() + stencils.columns.bytes()
+                                 : bases.bytes() + low.bytes() + high.bytes();
+    return slices.bytes() + of_columns + values.bytes() + border_values.bytes();
   }
 
   template <class Value>

@@ -127,4 +127,7 @@ class Lanes {
 /// Lays out the matrix's pattern.
 Slicing slice(Queue& queue, const Csr& matrix);
 
+/// None, unless the matrix is large and they are few.
+Stencils find_stencils(Queue& queue, const Slicing& slicing);
+
 }  // namespace warmsolve::solvers::WS_FIELD

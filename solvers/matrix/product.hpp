@@ -128,11 +128,12 @@ void multiply_in_stages(Queue& queue, const Packed& a, const Column& column) {
 }
 
 /// It reads x and writes a vector like it. With `beside`, the epilogue takes one more term for each row.
-inline Cost product_cost(const Packed& a, Count value_bytes, const void* x, const void* beside) {
+inline Cost product_cost(const Queue& queue, const Packed& a, Count value_bytes, const void* x,
+                         const void* beside) {
   const Count terms = a.entries + (beside != nullptr ? a.rows : 0);
   const Count values = Count{a.columns} + a.rows + (beside != nullptr && beside != x ? a.rows : 0);
   return {2 * kRealFlops * static_cast<double>(terms), static_cast<double>(values * value_bytes),
-          static_cast<double>(a.bytes()), beside != nullptr};
+          static_cast<double>(a.bytes(queue.steps() != nullptr)), beside != nullptr};
 }
 
 /// Calls epilogue(i, (A x)_i, beside_i) for each row, and finish(total) on the sum of what it returns, as
@@ -143,7 +144,7 @@ template <class T, class AtLeast = Narrow, class Work, class Epilogue, class Fin
 void multiply(Queue& queue, const Packed& a, const Work* x, const Work* beside, Epilogue epilogue,
               Finish finish) {
   using Result = Wider<AtLeast, Work>;
-  const Event event(queue, "MatMult", product_cost(a, sizeof(Work), x, beside));
+  const Event event(queue, "MatMult", product_cost(queue, a, sizeof(Work), x, beside));
   const ProductColumn<Work, Epilogue, Finish> column{queue.gate(), x, beside, epilogue, finish};
   if (a.border || a.cuts || (!std::is_same_v<T, NoTotals> && queue.comm() != nullptr))
     return multiply_in_stages<T, Result>(queue, a, column);

@@ -195,6 +195,7 @@ Slicing slice(Queue& queue, const Csr& matrix) {
   slicing.low = Buffer<std::uint16_t>(queue, Count{first_steps.total} * kSliceLanes);
   const Buffer<Index> high_steps = fill_columns(queue, matrix, first_steps.starts.data(), slicing);
   if (slicing.columns / slicing.tile > 1 << 16) fill_high(queue, matrix, high_steps, slicing);
+  slicing.stencils = find_stencils(queue, slicing);
   return slicing;
 }
 

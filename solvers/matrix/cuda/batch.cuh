@@ -10,8 +10,6 @@
 
 namespace warmsolve::solvers::WS_FIELD {
 
-inline constexpr int kBatch = 8;
-
 /// Past the last slice comes an empty one that has no rows.
 template <class Value>
 __device__ Slice load_slice(const PackedView<Value>& a, Index s) {

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "solvers/matrix/cuda/batch.cuh"
+#include "solvers/matrix/cuda/stencil_product.cuh"
 #include "solvers/matrix/cuda/tile_slice.cuh"
 
 namespace warmsolve::solvers::WS_FIELD {
@@ -112,6 +113,7 @@ void multiply_tile_column(Queue& queue, const Packed& a,
 
 template <class T, class Result, class Value, class Work, class Epilogue, class Finish>
 void multiply_column(Queue& queue, const Packed& a, const ProductColumn<Work, Epilogue, Finish>& column) {
+  if (a.stencils) return multiply_with_stencils<T, Result, Value>(queue, a, column);
   constexpr auto kernel = product_kernel<T, Result, Value, Work, Epilogue, Finish>;
   launch_now<kernel>(queue, resident_grid<kernel>(queue, a.slices.size() * kWarp), column.gate,
                      queue.native().slots, a.view<Value>(), is_streamed(queue, a), column.x, column.beside,

@@ -1,4 +1,4 @@
-// Rows that are cut into pieces for products.
+// What packing does for large matrices: it cuts long rows into pieces, and finds stencils.
 
 #include <random>
 
@@ -7,8 +7,8 @@
 namespace warmsolve::solvers::test {
 namespace {
 
-using LongRows = OnEachDevice;
-WS_TEST_ON_EACH_DEVICE(LongRows);
+using Packing = OnEachDevice;
+WS_TEST_ON_EACH_DEVICE(Packing);
 
 /// Dominant, with rows of these lengths at random places among short ones. The last row is one of them.
 Sparse with_rows_of(const std::vector<int>& lengths, int n, bool complex, unsigned seed) {
@@ -38,7 +38,7 @@ void expect_products(const TypedSystem& system, int columns) {
   }
 }
 
-TEST_P(LongRows, MultiplyAndSolveWhereverTheirPiecesEnd) {
+TEST_P(Packing, LongRowsMultiplyAndSolveWhereverTheirPiecesEnd) {
   const std::vector lengths{5000, 511, 512, 513, 1024, 1025, 3583, 3584, 3585};
   for (unsigned seed = 0; const Scalars& scalars : kScalars) {
     SCOPED_TRACE(scalars.name);
@@ -55,6 +55,38 @@ TEST_P(LongRows, MultiplyAndSolveWhereverTheirPiecesEnd) {
       system.update(changed);
     }
   }
+}
+
+/// Rows of one stencil, which wraps around. Every `irregular`-th row has random columns instead.
+Sparse with_stencil(int length, int irregular, bool complex) {
+  // A GPU gives longer rows a lane each only if there are enough to fill it.
+  const int n = length > 7 ? 271'001 : 1'100'000 / length + 7;
+  std::mt19937 engine(length);
+  const Values values = random_values(n, complex, length);
+  Sparse a(n);
+  for (int i = 0; i < n; ++i) {
+    for (int k = 0; std::ssize(a[i]) < length; ++k) {
+      const int distance = i % irregular == 0 && k > 0 ? static_cast<int>(engine() % n) : k * k * k;
+      a[i].emplace((i + distance) % n, k == 0 ? 1 : values[engine() % n] / static_cast<double>(length));
+    }
+  }
+  return a;
+}
+
+TEST_P(Packing, StencilsOfAnyLengthStandInForTheColumnsWhereTheyAreFew) {
+  const auto column_bytes = [](const TypedSystem& system) {
+    const MatrixInfo info = system.system->info().matrix;
+    const int value_bytes = (system.scalars.single ? 4 : 8) * (system.scalars.complex ? 2 : 1);
+    return static_cast<double>(info.packed_bytes) / static_cast<double>(info.entries) - value_bytes;
+  };
+  for (int turn = 0; const int length : {8, 11, 7, 6, 5, 4, 2}) {
+    const Scalars& scalars = kScalars[turn++ % kScalars.size()];
+    SCOPED_TRACE(length);
+    const TypedSystem system(device(), scalars, with_stencil(length, 2003, scalars.complex));
+    for (const int columns : {1, 3}) expect_products(system, columns);
+    EXPECT_LT(column_bytes(system), 1);
+  }
+  EXPECT_GT(column_bytes(TypedSystem(device(), kScalars[0], with_stencil(7, 100, false))), 2);
 }
 
 }  // namespace
