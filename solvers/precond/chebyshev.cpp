@@ -84,7 +84,8 @@ template <class Stored>
 Polynomial<Stored> fit_polynomial(const SetupRequest& request) {
   Queue& queue = request.queue;
   const UnitDiagonal scaled = scale_to_unit_diagonal(queue, request.matrix);
-  Packed matrix = pack(queue, scaled.matrix, kPrecisionOf<Stored>);
+  Slicing slicing = request.matrix.slicing_for(scaled.matrix);
+  Packed matrix = pack(queue, scaled.matrix, kPrecisionOf<Stored>, {}, slicing);
   const int degree = request.options.chebyshev_degree;
   const Analysis& analysis = request.matrix.analysis;
   const bool hermitian = analysis.info.hermitian && !analysis.is_indefinite();  // Once scaled.

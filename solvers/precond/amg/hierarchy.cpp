@@ -35,7 +35,10 @@ bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next
       (level.matrix.tile > 1) != has_tiles(queue, next.restriction))
     return false;
   const Count two_launches = 12 * queue.width();  // In entries read.
-  return 2 * (next.ap.values.size() - next.prolongation.values.size()) < level.entries + two_launches;
+  // Two products with short stencils cost less than the one without them that folding leaves.
+  const bool is_quick = level.matrix.stencils && level.entries <= Count{kBatch} * level.rows;
+  const Count saved = is_quick ? two_launches / 2 : level.entries + two_launches;
+  return 2 * (next.ap.values.size() - next.prolongation.values.size()) < saved;
 }
 
 /// Makes the transfers those of a folded level: P̃ = P - w D⁻¹AP, on the pattern of AP.
@@ -138,8 +141,9 @@ Hierarchy build_hierarchy(const SetupRequest& request, Skeleton skeleton) {
       level.inverted = true;
       return hierarchy;
     }
-    level.matrix = pack(queue, on_all_ranks(queue, has_tiles(queue, grid.matrix)) ? grid.matrix : matrix,
-                        kPrecision, {grid.scale, grid.scale, sign}, kept.matrix);
+    const Csr& source = on_all_ranks(queue, has_tiles(queue, grid.matrix)) ? grid.matrix : matrix;
+    if (planning) kept.matrix = request.matrix.slicing_for(source);
+    level.matrix = pack(queue, source, kPrecision, {grid.scale, grid.scale, sign}, kept.matrix);
     const double eigenvalue = largest_eigenvalue<Work>(queue, level.matrix);
     level.weights = chebyshev_weights(request.options.amg.sweeps.value_or(default_sweeps(level)), eigenvalue);
     if (first && planning)

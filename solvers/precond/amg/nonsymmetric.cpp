@@ -212,6 +212,7 @@ Hierarchy build_nonsymmetric_hierarchy(const SetupRequest& request, Skeleton ske
       level.matrix =
           invert_nonsymmetric(queue, {matrix, equations.modes, scale, 1, first}, precision, kept.matrix);
     } else {
+      if (planning) kept.matrix = request.matrix.slicing_for(matrix);
       level.matrix = pack(queue, matrix, precision, {scale, scale}, kept.matrix);
       level.weights.assign(request.options.amg.sweeps.value_or(kDefaultSweeps), weight);
     }
