@@ -26,15 +26,16 @@ __device__ void add_stencil_batch(const MatrixReader& reader, const Value* all_v
   for (int slot = 0; slot < kSlots; ++slot) sum += static_cast<Sum>(values[slot]) * gathered[slot];
 }
 
-/// As many as leave a thread the registers for a batch.
-template <class Value, class Work, class Sum>
-inline constexpr int kStencilBlocks = sizeof(Sum) > 8                   ? 1
-                                      : sizeof(Work) > 4                ? 2
-                                      : sizeof(Value) + sizeof(Sum) > 6 ? 3
-                                                                        : 4;
+/// The blocks of a multiprocessor that leave a thread the registers for a batch and for the totals, a T.
+template <class T, class Value, class Work, class Sum>
+constexpr int stencil_blocks() {
+  if (sizeof(Sum) > 8) return 1;
+  if (sizeof(Work) > 4 || sizeof(T) > 16) return 2;
+  return sizeof(Value) + sizeof(Sum) > 6 || sizeof(T) > 8 ? 3 : 4;
+}
 
 template <class T, class Result, class Value, class Work, class Epilogue, class Finish>
-__global__ void __launch_bounds__(kLargeBlock, kStencilBlocks<Value, Work, Wider<Value, Result>>)
+__global__ void __launch_bounds__(kLargeBlock, stencil_blocks<T, Value, Work, Wider<Value, Result>>())
     stencil_product_kernel(std::uint64_t* slots, PackedView<Value> a, StencilView stencils, bool streaming,
                            ProductColumn<Work, Epilogue, Finish> column) {
   constexpr bool kReduces = !std::is_same_v<T, NoTotals>;
