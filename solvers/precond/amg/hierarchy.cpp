@@ -35,7 +35,7 @@ bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next
       (level.matrix.tile > 1) != has_tiles(queue, next.restriction))
     return false;
   const Count two_launches = 12 * queue.width();  // In entries read.
-  // Two products with short stencils cost less than the one without them that folding leaves.
+  // A folded level loses its stencils, which make short rows much cheaper for one column.
   const bool is_quick = level.matrix.stencils && level.entries <= Count{kBatch} * level.rows;
   const Count saved = is_quick ? two_launches / 2 : level.entries + two_launches;
   return 2 * (next.ap.values.size() - next.prolongation.values.size()) < saved;
