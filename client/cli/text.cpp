@@ -81,7 +81,7 @@ std::string describe(const v1::SessionInfo& session) {
                                  choice_name(matrix.scalar_type()))});
   add_analysis(matrix, facts);
   add_ranks(session.ranks(), facts);
-  facts.add({"memory", fmt::format("{}, at most {}; the packed matrix is {}", byte_size(session.bytes()),
+  facts.add({"memory", fmt::format("{}, at most {}; a product reads {}", byte_size(session.bytes()),
                                    byte_size(session.peak_bytes()), byte_size(matrix.packed_bytes()))});
   if (session.on_host())
     facts.add({"place", fmt::format("host memory, {}, until its next use", byte_size(session.host_bytes()))});
