@@ -37,7 +37,7 @@ bool folding_pays(const Queue& queue, const Level& level, const Coarsening& next
   const Count two_launches = 12 * queue.width();  // In entries read.
   // A folded level loses its stencils, which make short rows much cheaper for one column.
   const bool is_quick = level.matrix.stencils && level.entries <= Count{kBatch} * level.rows;
-  const Count saved = is_quick ? two_launches / 2 : level.entries + two_launches;
+  const Count saved = two_launches + (is_quick ? 0 : level.entries);
   return 2 * (next.ap.values.size() - next.prolongation.values.size()) < saved;
 }
 

@@ -22,13 +22,14 @@ Index choose_part_rows(const Queue& queue, const TriangleSource& source, Index m
 }
 
 /// Longer parts shorten a chain that runs through many, for as long as they add rows to strands that have
-/// room for them. `strands` is their number with the usual parts. It is 0 if those are best.
+/// room for them. `strands` is their number with the usual parts. It is 0 if those are best, as they are for
+/// rows of several lanes.
 template <class Stored>
 Index longer_part_rows(const Queue& queue, const TriangleSource& source, Count strands) {
   const Index rows = source.half.rows;
   if (source.levels.depth <= kFewLevels || rows <= kPartRows<Stored> || !is_thin(rows, strands)) return 0;
-  const double lanes =
-      1.0 * rows / static_cast<double>(strands) * lanes_for(source.mean_length / kStrandSteps);
+  if (lanes_for(source.mean_length / kStrandSteps) > 1) return 0;
+  const double lanes = 1.0 * rows / static_cast<double>(strands);
   return std::min(static_cast<Index>(kPartRows<Stored> * kSliceLanes / lanes), long_part_rows<Stored>(queue));
 }
 
