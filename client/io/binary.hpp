@@ -39,6 +39,10 @@ void read_binary(Source& source, std::size_t count, bool swapped, AnyArray& arra
     }
     const auto append = [&](std::vector<T>& to, const Stored* from) {
       reserve_toward(to, got, count);
+      if constexpr (kParts == 1 && std::is_same_v<T, Stored>) {
+        to.insert(to.end(), from, from + got);
+        return;
+      }
       to.resize(to.size() + got);
       T* added = to.data() + to.size() - got;
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number with a sign, not a character

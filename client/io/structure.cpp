@@ -9,8 +9,10 @@ namespace warmsolve::io {
 
 void check_indices(std::span<const Index> indices, std::int64_t bound, std::string_view name,
                    std::string_view key) {
-  const auto bad = std::ranges::find_if(indices, [&](Index index) { return index < 0 || index >= bound; });
-  if (bad == indices.end()) return;
+  const auto last = static_cast<Index>(std::min(bound - 1, kMaxIndex));
+  const auto is_bad = [last](Index index) { return index < 0 || index > last; };
+  if (std::ranges::count_if(indices, is_bad) == 0) return;  // Unlike a search, a count is vectorised.
+  const auto bad = std::ranges::find_if(indices, is_bad);
   throw Error(name, "{}[{}] is {}, outside the range of 0 to {}", key, bad - indices.begin(), *bad,
               bound - 1);
 }
