@@ -34,8 +34,8 @@ print(1e3 * (time.perf_counter() - start))
 
 LEGEND = (
     f"Milliseconds of `warmsolve solve FILE b.npy -o x.npy` with a private daemon; medians of {ROUNDS}, with "
-    "the files cached. `Connect` is the wait for the daemon, and `Request` holds the upload, the set-up and "
-    "the solve."
+    "the files cached. Both reads are of the two files, SciPy's in a process that has read them before. "
+    "`Connect` is the wait for the daemon, and `Request` holds the upload, the set-up and the solve."
 )
 COLUMNS = (
     Column("Stage", "{stage}"),
@@ -86,7 +86,7 @@ def _measure(context: Context, name: str, folder: Path) -> dict[str, Row]:
     if name.endswith("/mtx"):
         scipy.io.mmwrite(file := folder / "matrix.mtx", problem.matrix(), symmetry="general")
     read = scipy.io.mmread if name.endswith("/mtx") else scipy.sparse.load_npz
-    scipy_ms = warm_ms(lambda: elapsed_ms(lambda: read(file), int))
+    scipy_ms = warm_ms(lambda: elapsed_ms(lambda: (read(file), np.load(problem.rhs_file)), int))
     rounds: dict[str, list[dict[str, float]]] = {stage: [] for stage in STAGES}
     for _ in range(ROUNDS):
         with _private_daemon(context, folder) as environment:
