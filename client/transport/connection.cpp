@@ -38,6 +38,39 @@ std::optional<v1::StatusReply> status_by(const Connection& known, std::chrono::s
   }
 }
 
+Sighting ask_once(const Endpoint& endpoint, const std::shared_ptr<Connection>& known, bool redial,
+                  std::chrono::seconds patience, const Control& control) {
+  const Address& address = endpoint.address;
+  bool gone = false;
+  try {
+    if (auto status = known && !redial ? status_by(*known, patience, control) : std::nullopt) {
+      if (status->run() == known->run) return answer_of(known, std::move(*status));
+    }
+    if (address.is_unix() && !connect_unix(address.path)) {  // gRPC would bury the cause.
+      gone = errno == ENOENT || errno == ECONNREFUSED;
+      throw_errno(ErrorCode::unavailable, "no daemon answers at " + address.text());
+    }
+    auto fresh = std::make_shared<Connection>(endpoint);
+    v1::StatusReply status = fresh->rpc.status(patience, control);
+    if (known && status.run() == known->run) {
+      known->rpc.reconnect(patience);
+      return answer_of(known, std::move(status));
+    }
+    fresh->run = status.run();
+    fresh->daemon_stages = !status.devices().empty() && status.devices(0).staged();
+    fresh->local = LocalLinks::open(address);
+    return answer_of(std::move(fresh), std::move(status));
+  } catch (const Error& error) {
+    throw_if_cut_short(control);
+    // gRPC has the cause only in its text. Without it the daemon counts as silent, which is the safe side.
+    gone = gone || std::strstr(error.what(), "Connection refused") != nullptr;
+    const State failure = gone ? State::gone : State::silent;
+    return {.address = address.text(),
+            .state = error.code() == ErrorCode::unavailable ? failure : State::refusing,
+            .error = error};
+  }
+}
+
 }  // namespace
 
 Connection::Connection(const Endpoint& where)
@@ -74,35 +107,11 @@ bool Connection::holds(const Tie& tie) {
 
 Sighting ask_status(const Endpoint& endpoint, const std::shared_ptr<Connection>& known, bool redial,
                     std::chrono::seconds patience, const Control& control) {
-  const Address& address = endpoint.address;
-  bool gone = false;
-  try {
-    if (auto status = known && !redial ? status_by(*known, patience, control) : std::nullopt) {
-      if (status->run() == known->run) return answer_of(known, std::move(*status));
-    }
-    if (address.is_unix() && !connect_unix(address.path)) {  // gRPC would bury the cause.
-      gone = errno == ENOENT || errno == ECONNREFUSED;
-      throw_errno(ErrorCode::unavailable, "no daemon answers at " + address.text());
-    }
-    auto fresh = std::make_shared<Connection>(endpoint);
-    v1::StatusReply status = fresh->rpc.status(patience, control);
-    if (known && status.run() == known->run) {
-      known->rpc.reconnect(patience);
-      return answer_of(known, std::move(status));
-    }
-    fresh->run = status.run();
-    fresh->daemon_stages = !status.devices().empty() && status.devices(0).staged();
-    fresh->local = LocalLinks::open(address);
-    return answer_of(std::move(fresh), std::move(status));
-  } catch (const Error& error) {
-    throw_if_cut_short(control);
-    // gRPC has the cause only in its text. Without it the daemon counts as silent, which is the safe side.
-    gone = gone || std::strstr(error.what(), "Connection refused") != nullptr;
-    const State failure = gone ? State::gone : State::silent;
-    return {.address = address.text(),
-            .state = error.code() == ErrorCode::unavailable ? failure : State::refusing,
-            .error = error};
-  }
+  const Clock::time_point end = Clock::now() + patience;
+  Sighting seen = ask_once(endpoint, known, redial, patience, control);
+  // A dying daemon's listener can outlast its connections: it takes the call, and then resets it.
+  const bool was_cut_off = known && seen.state == State::silent && Clock::now() < end;
+  return was_cut_off ? ask_once(endpoint, known, redial, patience, control) : seen;
 }
 
 }  // namespace warmsolve::detail

@@ -1,5 +1,8 @@
 // One daemon that dies and comes back.
 
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <complex>
 #include <csignal>
@@ -233,6 +236,42 @@ TEST_P(Restart, DoesNotUndoADropOrTakeAnothersName) {
   EXPECT_THAT(solution(kept), all_near(1));
   EXPECT_EQ(client.open("@kept").id(), kept.id());
   EXPECT_THAT(solution(client.open("@ousted")), all_near(0.5));
+}
+
+/// A killed process's listener can outlast its connections. This one takes the place of a dead daemon's, and
+/// closes under the first call that follows a client's check that something listens.
+std::jthread listen_while_dying(const std::string& path) {
+  std::filesystem::remove(path);
+  Descriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_un where = unix_socket_address(path);
+  const timeval patience{.tv_sec = 10};
+  EXPECT_EQ(bind(listener.get(), reinterpret_cast<const sockaddr*>(&where), sizeof where), 0);
+  EXPECT_EQ(listen(listener.get(), SOMAXCONN), 0);
+  EXPECT_EQ(setsockopt(listener.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience), 0);
+  return std::jthread([listener = std::move(listener)]() mutable {
+    for (bool checked = false; listener;) {
+      const Descriptor caller(accept(listener.get(), nullptr, nullptr));
+      if (!caller || checked) listener = {};
+      char first = 0;
+      checked = read(caller.get(), &first, 1) == 0;
+    }
+  });
+}
+
+TEST(DyingDaemon, HasEndedAndIsNotMerelyOutOfReach) {
+  const Csr matrix = tridiagonal(20);
+  RestartableDaemon daemon;
+  const Client client({.address = daemon.local()});
+  const Session restorable = client.upload(matrix.view(), {.source = source_of(matrix)});
+  const Session plain = client.upload(matrix.view());
+  const std::string path = Address::parse(daemon.local()).path;
+  daemon.kill();
+  {
+    const std::jthread dying = listen_while_dying(path);
+    EXPECT_NO_THROW(restorable.drop());
+  }
+  const std::jthread dying = listen_while_dying(path);
+  EXPECT_THAT([&] { return plain.describe(); }, fails_with(ErrorCode::unavailable, "has ended"));
 }
 
 TEST_P(Restart, OrAnEvictionLeavesAnAutomaticSessionUsable) {

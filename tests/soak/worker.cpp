@@ -242,10 +242,11 @@ class Worker {
 
   void drop() {
     doing_ = "a drop";
-    const Kind kind = held_.back().kind;
-    may_vanish_ = kind == Kind::automatic || kind == Kind::shared;
-    if (!may_vanish_ || below(4) == 0) held_.back().session.drop();
-    held_.pop_back();
+    const Held held = std::move(held_.back());
+    held_.pop_back();  // Even a drop that fails gives the session up.
+    uses_last_ = false;
+    may_vanish_ = held.kind == Kind::automatic || held.kind == Kind::shared;
+    if (!may_vanish_ || below(4) == 0) held.session.drop();
     count(drops);
   }
 
