@@ -1,5 +1,6 @@
 """What the package owes the interpreter: Ctrl-C, the GIL, forks, the exit, and other users of gRPC."""
 
+import os
 import shutil
 import signal
 import threading
@@ -104,6 +105,7 @@ def test_a_stalled_daemon_holds_up_neither_ctrl_c_nor_the_exit(folder):
     ):
         assert child.stdout.readline() == "ready\n"
         daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)  # Its threads stop one by one.
         print(file=child.stdin, flush=True)
         assert finish(child) == "interrupted\n"
 

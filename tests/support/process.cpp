@@ -100,7 +100,10 @@ bool Process::running() {
 }
 
 void Process::signal(int number) {
-  if (running()) kill(pid_, number);
+  if (!running()) return;
+  kill(pid_, number);
+  siginfo_t stopped{};
+  if (number == SIGSTOP) waitid(P_PID, pid_, &stopped, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 int Process::wait() {

@@ -41,6 +41,7 @@ class Process {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   bool running();
+  /// With SIGSTOP it returns once every thread has stopped.
   void signal(int number);
   /// The exit status, or 128 plus the signal that ended it.
   int wait();
